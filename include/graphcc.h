@@ -185,6 +185,7 @@ typedef struct {
     int64_t weight_bytes, workspace_bytes;
     int64_t live_bytes; // the most that is live at once: no workspace could be smaller
     const char *dump;   // what the "dump" option asked for, or ""
+    int state_count;    // "state" pairs, which count as neither inputs nor outputs
 } graphcc_summary;
 
 // A node of the model.
@@ -204,6 +205,7 @@ typedef struct {
 // These give NULL past the last position.
 const graphcc_value *graphcc_program_input(const graphcc_program *program, int position);
 const graphcc_value *graphcc_program_output(const graphcc_program *program, int position);
+const graphcc_value *graphcc_program_state(const graphcc_program *program, int position);
 const graphcc_summary *graphcc_program_summary(const graphcc_program *program);
 // The steps are described on first use, which is why this can fail.
 graphcc_status graphcc_program_steps(graphcc_program *program, const graphcc_step **steps,
@@ -240,12 +242,19 @@ typedef enum {
 // Makes the program's machine code, for the contexts that are made from now on.
 graphcc_status graphcc_jit(graphcc_program *program, graphcc_engine engine, graphcc_error *error);
 
-// The memory of one run at a time.
+// The memory of one run at a time, and the state of one stream of runs.
 typedef struct graphcc_context graphcc_context;
 
 graphcc_status graphcc_context_new(graphcc_program *program, graphcc_context **context,
                                    graphcc_error *error);
 void graphcc_context_free(graphcc_context *context);
+
+// The current value of a state, in the order of the "state" options; NULL past the last. It starts
+// as zeros, and each run that succeeds replaces it. Between runs its elements may be read and
+// written. A run-time size that no input has is taken from its `shape`.
+graphcc_tensor *graphcc_context_state(graphcc_context *context, int position);
+// Zeroes every state.
+void graphcc_context_reset(graphcc_context *context);
 
 // Has each run call `observe` after every step, for profiling. NULL stops that.
 typedef void graphcc_observer(void *target, int step);

@@ -96,6 +96,18 @@ static bool add_outputs(graphcc_options *options, char *value) {
     return add_names(&options->handle.context, &options->build.outputs, value);
 }
 
+static bool add_state(graphcc_options *options, char *value) {
+    Context *context = &options->handle.context;
+    StatePair pair = {value, split(value, "=")};
+    if (!pair.output)
+        return false;
+    FOR_EACH (known, options->build.states)
+        if (strcmp(known.input, pair.input) == 0)
+            fail_as(context, FAILURE_USAGE, "input \"%s\" is given twice", pair.input);
+    PUSH(context, options->build.states, pair);
+    return true;
+}
+
 // Repeating --grad or --vjp adds to the same request, which takes one backward pass.
 static bool add_variables(graphcc_options *options, DerivativeKind kind, const char *result,
                           const char *value) {
@@ -178,6 +190,7 @@ static const Setting settings[] = {
     {"input", "A=float32[3,4]", add_input_type, 0},
     {"const", "NAME=FILE", add_constant_file, 0},
     {"output", "A,B", add_outputs, 0},
+    {"state", "h=h_next", add_state, 0},
     {"grad", "A,B", add_gradients, 0},
     {"vjp", "A,B", add_vector_products, 0},
     {"jacobian", "Y:A,B", add_jacobians, 0},

@@ -35,14 +35,15 @@ static void summarize(graphcc_program *program, const char *dump) {
     const Schedule *schedule = program->schedule;
     const Graph *graph = schedule->graph;
     program->summary = (graphcc_summary){
-        .input_count = graph->inputs.count,
-        .output_count = graph->outputs.count,
+        .input_count = graph->inputs.count - graph->state_count,
+        .output_count = graph->outputs.count - graph->state_count,
         .step_count = schedule->steps.count,
         .threads = schedule->threads,
         .weight_bytes = schedule->weight_bytes,
         .workspace_bytes = schedule->workspace_bytes,
         .live_bytes = schedule->live_bytes,
         .dump = dump,
+        .state_count = graph->state_count,
     };
     FOR_EACH (step, schedule->steps)
         program->summary.flops += step.flops;
@@ -88,7 +89,7 @@ void graphcc_program_free(graphcc_program *program) { handle_release(program); }
 
 static const graphcc_value *value_at(const graphcc_program *program, TensorList tensors,
                                      int position) {
-    bool exists = position >= 0 && position < tensors.count;
+    bool exists = position >= 0 && position < tensors.count - program->summary.state_count;
     return exists ? program->values[tensors.items[position]->id] : NULL;
 }
 
@@ -98,6 +99,12 @@ const graphcc_value *graphcc_program_input(const graphcc_program *program, int p
 
 const graphcc_value *graphcc_program_output(const graphcc_program *program, int position) {
     return program ? value_at(program, program->schedule->graph->outputs, position) : NULL;
+}
+
+const graphcc_value *graphcc_program_state(const graphcc_program *program, int position) {
+    if (!program || position < 0 || position >= program->summary.state_count)
+        return NULL;
+    return program->values[graph_state(program->schedule->graph, position)->id];
 }
 
 const graphcc_summary *graphcc_program_summary(const graphcc_program *program) {

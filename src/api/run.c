@@ -13,6 +13,8 @@ struct graphcc_context {
     HostedEntry *entry;
     void **buffers; // as HostedEntry takes them
     void *workspace;
+    int input_count, output_count; // that the caller passes; those of the states follow each
+    graphcc_tensor *states;
     int64_t *sizes; // of the graph's symbols
     size_t *hosted_sizes;
     graphcc_observer *observe;
@@ -30,6 +32,19 @@ static void load_code(void *self, const void *arguments) {
 
 graphcc_status graphcc_jit(graphcc_program *program, graphcc_engine engine, graphcc_error *error) {
     return handle_call(program, load_code, &engine, error);
+}
+
+static void set_up_states(graphcc_context *run) {
+    Context *context = &run->handle.context;
+    run->states = NEW(context, graphcc_tensor, run->graph->state_count);
+    for (int k = 0; k < run->graph->state_count; k++) {
+        graphcc_tensor *state = &run->states[k];
+        *state = graphcc_program_state(run->program, k)->largest;
+        state->data = run->buffers[run->input_count + k] = buffer_allocate(context, state->bytes);
+        Buffer next = run->program->schedule->buffers[graph_next_state(run->graph, k)->id];
+        run->buffers[run->graph->inputs.count + next.number] = (char *)run->workspace + next.offset;
+    }
+    graphcc_context_reset(run);
 }
 
 static void set_up(void *self, const void *arguments) {
@@ -54,6 +69,9 @@ static void set_up(void *self, const void *arguments) {
     run->workspace = buffer_allocate(context, (size_t)schedule->workspace_bytes);
     run->sizes = NEW(context, int64_t, run->graph->symbols.count);
     run->hosted_sizes = NEW(context, size_t, run->graph->symbols.count);
+    run->input_count = program->summary.input_count;
+    run->output_count = program->summary.output_count;
+    set_up_states(run);
 }
 
 graphcc_status graphcc_context_new(graphcc_program *program, graphcc_context **context,
@@ -62,6 +80,17 @@ graphcc_status graphcc_context_new(graphcc_program *program, graphcc_context **c
 }
 
 void graphcc_context_free(graphcc_context *context) { handle_release(context); }
+
+graphcc_tensor *graphcc_context_state(graphcc_context *context, int position) {
+    bool exists = context && position >= 0 && position < context->graph->state_count;
+    return exists ? &context->states[position] : NULL;
+}
+
+void graphcc_context_reset(graphcc_context *context) {
+    for (int k = 0; context && k < context->graph->state_count; k++)
+        memset(context->buffers[context->input_count + k], 0,
+               (size_t)tensor_max_bytes(graph_state(context->graph, k)));
+}
 
 void graphcc_context_observe(graphcc_context *context, graphcc_observer *observe, void *target) {
     if (context) {
@@ -75,6 +104,13 @@ static int64_t size_now(const graphcc_context *run, Size size) {
                                   : evaluate_size(size, run->graph->symbols, run->sizes);
 }
 
+static size_t bytes_now(const graphcc_context *run, const Tensor *tensor) {
+    size_t bytes = (size_t)dtype_bytes(tensor->dtype);
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        bytes *= (size_t)size_now(run, tensor->shape.at[axis]);
+    return bytes;
+}
+
 // Sets each symbol from the first input axis that has it as its size. One that the run decides
 // starts at its largest.
 static graphcc_status bind_sizes(graphcc_context *run, const graphcc_tensor *inputs,
@@ -83,9 +119,11 @@ static graphcc_status bind_sizes(graphcc_context *run, const graphcc_tensor *inp
         int64_t size = symbol->high;
         for (int k = run->graph->inputs.count - 1; k >= 0; k--) {
             const Shape *shape = &run->graph->inputs.items[k]->shape;
+            const graphcc_tensor *given =
+                k < run->input_count ? &inputs[k] : &run->states[k - run->input_count];
             for (int axis = shape->rank - 1; axis >= 0; axis--)
-                if (shape->at[axis] == symbol && inputs[k].rank == shape->rank)
-                    size = inputs[k].shape[axis];
+                if (shape->at[axis] == symbol && given->rank == shape->rank)
+                    size = given->shape[axis];
         }
         if (size < symbol->low || size > symbol->high)
             return report(error, GRAPHCC_BAD_INPUT,
@@ -125,9 +163,7 @@ static graphcc_status report_type(const graphcc_context *run, const graphcc_tens
 static graphcc_status bind_buffer(graphcc_context *run, int position, const graphcc_tensor *given,
                                   const Tensor *tensor, graphcc_error *error) {
     const char *role = tensor->role == TENSOR_INPUT ? "input" : "output";
-    size_t item = (size_t)dtype_bytes(tensor->dtype), bytes = item;
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        bytes *= (size_t)size_now(run, tensor->shape.at[axis]);
+    size_t item = (size_t)dtype_bytes(tensor->dtype), bytes = bytes_now(run, tensor);
     if (bytes && (!given->data || (uintptr_t)given->data % item))
         return report(error, GRAPHCC_BAD_USAGE, "the data of %s \"%s\" is null or misaligned", role,
                       tensor->name);
@@ -142,7 +178,7 @@ static graphcc_status bind_inputs(graphcc_context *run, const graphcc_tensor *in
                                   graphcc_error *error) {
     const Graph *graph = run->graph;
     graphcc_status status = bind_sizes(run, inputs, error);
-    for (int k = 0; !status && k < graph->inputs.count; k++) {
+    for (int k = 0; !status && k < run->input_count; k++) {
         const Tensor *input = graph->inputs.items[k];
         status = has_type(run, &inputs[k], input) ? bind_buffer(run, k, &inputs[k], input, error)
                                                   : report_type(run, &inputs[k], input, error);
@@ -154,21 +190,29 @@ static graphcc_status bind_arguments(graphcc_context *run, const graphcc_tensor 
                                      const graphcc_tensor *outputs, graphcc_error *error) {
     const Graph *graph = run->graph;
     graphcc_status status = bind_inputs(run, inputs, error);
-    for (int k = 0; !status && k < graph->outputs.count; k++)
+    for (int k = 0; !status && k < run->output_count; k++)
         status =
             bind_buffer(run, graph->inputs.count + k, &outputs[k], graph->outputs.items[k], error);
     return status;
 }
 
-static void describe_outputs(graphcc_context *run, graphcc_tensor *outputs) {
+static void describe_type(const graphcc_context *run, const Tensor *tensor, graphcc_tensor *type) {
+    type->dtype = dtype_name(tensor->dtype);
+    type->rank = tensor->shape.rank;
+    for (int axis = 0; axis < type->rank; axis++)
+        type->shape[axis] = size_now(run, tensor->shape.at[axis]);
+}
+
+static void finish_run(graphcc_context *run, graphcc_tensor *outputs) {
     for (int k = 0; k < run->graph->symbols.count; k++)
         run->sizes[k] = (int64_t)run->hosted_sizes[k];
-    FOR_EACH (tensor, run->graph->outputs) {
-        graphcc_tensor *output = &outputs[tensor_at];
-        output->dtype = dtype_name(tensor->dtype);
-        output->rank = tensor->shape.rank;
-        for (int axis = 0; axis < output->rank; axis++)
-            output->shape[axis] = size_now(run, tensor->shape.at[axis]);
+    for (int k = 0; k < run->output_count; k++)
+        describe_type(run, run->graph->outputs.items[k], &outputs[k]);
+    void *const *next_states = run->buffers + run->graph->inputs.count + run->output_count;
+    for (int k = 0; k < run->graph->state_count; k++) {
+        const Tensor *state = graph_state(run->graph, k);
+        memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state));
+        describe_type(run, state, &run->states[k]);
     }
 }
 
@@ -182,11 +226,10 @@ graphcc_status graphcc_run(graphcc_context *context, const graphcc_tensor *input
                            graphcc_tensor *outputs, int output_count, graphcc_error *error) {
     if (!context)
         return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
-    const Graph *graph = context->graph;
-    if (input_count != graph->inputs.count || output_count != graph->outputs.count)
+    if (input_count != context->input_count || output_count != context->output_count)
         return report(error, GRAPHCC_BAD_USAGE,
                       "the model has %d input(s) and %d output(s), but was given %d and %d",
-                      graph->inputs.count, graph->outputs.count, input_count, output_count);
+                      context->input_count, context->output_count, input_count, output_count);
     if ((input_count && !inputs) || (output_count && !outputs))
         return report(error, GRAPHCC_BAD_USAGE, "a list of tensors is null");
     graphcc_status bound = bind_arguments(context, inputs, outputs, error);
@@ -197,7 +240,7 @@ graphcc_status graphcc_run(graphcc_context *context, const graphcc_tensor *input
     int status = context->entry(context->buffers, context->workspace, context->hosted_sizes,
                                 context->observe, context->observer);
     switch (status) {
-    case STATUS_OK: describe_outputs(context, outputs); return GRAPHCC_OK;
+    case STATUS_OK: finish_run(context, outputs); return GRAPHCC_OK;
     case STATUS_SIZE:
     case STATUS_INDEX:
         return report(error, GRAPHCC_BAD_INPUT, "%s: %s", path, describe_status((Status)status));
@@ -211,9 +254,9 @@ graphcc_status graphcc_evaluate(graphcc_context *context, const graphcc_tensor *
         *trace = NULL;
     if (!context)
         return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
-    if (input_count != context->graph->inputs.count || (input_count && !inputs))
+    if (input_count != context->input_count || (input_count && !inputs))
         return report(error, GRAPHCC_BAD_USAGE, "the model needs a list of %d input(s)",
-                      context->graph->inputs.count);
+                      context->input_count);
     graphcc_status bound = bind_inputs(context, inputs, error);
     if (bound != GRAPHCC_OK)
         return bound;

@@ -25,6 +25,8 @@ static void print_report(const Job *job, const graphcc_step *steps) {
         print_value("input", graphcc_program_input(job->program, k));
     for (int k = 0; k < summary->output_count; k++)
         print_value("output", graphcc_program_output(job->program, k));
+    for (int k = 0; k < summary->state_count; k++)
+        print_value("state", graphcc_program_state(job->program, k));
 
     printf("\n%4s  %-14s %12s  %-26s %s\n", "#", "kernel", "FLOPs", "writes", "nodes");
     for (int k = 0; k < summary->step_count; k++) {
@@ -90,6 +92,8 @@ static void print_dot(const Job *job, const graphcc_step *steps) {
         print_value_node(graphcc_program_input(job->program, k));
     for (int k = 0; k < job->summary->output_count; k++)
         print_value_node(graphcc_program_output(job->program, k));
+    for (int k = 0; k < job->summary->state_count; k++)
+        print_value_node(graphcc_program_state(job->program, k));
     puts("}");
 }
 

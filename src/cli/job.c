@@ -35,15 +35,24 @@ const graphcc_tensor *job_output_named(const Job *job, const char *name) {
     return NULL;
 }
 
-bool job_is_constant(const Job *job, const char *input) {
+// Whether an option has a value of the form INPUT=...
+static bool option_names(const Job *job, const char *flag, const char *input) {
     size_t length = strlen(input);
     for (int k = 0; k < job->arguments->choice_count; k++) {
         const Choice *choice = &job->arguments->choices[k];
-        if (strcmp(choice->option->flag, "--const") == 0 &&
-            strncmp(choice->value, input, length) == 0 && choice->value[length] == '=')
+        if (strcmp(choice->option->flag, flag) == 0 && strncmp(choice->value, input, length) == 0 &&
+            choice->value[length] == '=')
             return true;
     }
     return false;
+}
+
+bool job_is_constant(const Job *job, const char *input) {
+    return option_names(job, "--const", input);
+}
+
+static bool is_state(const Job *job, const char *input) {
+    return option_names(job, "--state", input);
 }
 
 static Feed *feed_for(const Job *job, const char *input) {
@@ -53,10 +62,11 @@ static Feed *feed_for(const Job *job, const char *input) {
     return NULL;
 }
 
-// The input's own data, or else the first that has no input yet; NULL if there is none.
+// The input's own data, or else the first that has no input yet; NULL if there is none. A state
+// takes only data that names it.
 static Feed *claim_feed(Job *job, const char *input) {
     Feed *feed = feed_for(job, input);
-    for (int k = 0; !feed && k < job->feed_count; k++)
+    for (int k = 0; !feed && !is_state(job, input) && k < job->feed_count; k++)
         if (!job->feeds[k].input)
             feed = &job->feeds[k];
     if (feed && !feed->input)
@@ -72,7 +82,8 @@ static const char *declared_dtype(const Job *job, const char *input) {
     const char *name = NULL;
     for (int k = 0; (name = graphcc_model_input_name(job->model, k)); k++)
         if (input ? strcmp(name, input) == 0
-                  : !job_is_constant(job, name) && !feed_for(job, name) && waiting-- == 0)
+                  : !job_is_constant(job, name) && !is_state(job, name) && !feed_for(job, name) &&
+                        waiting-- == 0)
             return graphcc_model_input_dtype(job->model, k);
     return NULL;
 }
@@ -195,7 +206,7 @@ static bool program_has_input(const Job *job, const char *name) {
 static Exit check_named_feeds(const Job *job) {
     for (int k = 0; k < job->feed_count; k++) {
         const char *input = job->feeds[k].input;
-        if (!input || program_has_input(job, input))
+        if (!input || is_state(job, input) || program_has_input(job, input))
             continue;
         if (job_is_constant(job, input) || !job_input_named(job, input, strlen(input)))
             return complain(EXIT_FAILED,
@@ -225,17 +236,41 @@ static Exit bind_inputs(Job *job, bool makes_up_inputs) {
     return exit;
 }
 
+// A state starts as zeros, unless a file is named for it.
+static Exit load_state(Job *job, graphcc_tensor *state) {
+    Feed *feed = feed_for(job, state->name);
+    if (!feed)
+        return EXIT_DONE;
+    graphcc_tensor given;
+    Exit exit = adopt_feed(job, feed, state, &given);
+    if (exit)
+        return exit;
+    if (strcmp(given.dtype, state->dtype) != 0 || given.rank != state->rank ||
+        given.bytes > state->bytes)
+        return complain(EXIT_FAILED, "%s: state \"%s\" must be %s, but the data is %s", feed->path,
+                        state->name, type_of(state).text, type_of(&given).text);
+    memcpy(state->shape, given.shape, sizeof state->shape);
+    if (given.bytes)
+        memcpy(state->data, given.data, given.bytes);
+    return EXIT_DONE;
+}
+
 Exit job_prepare(Job *job, graphcc_engine engine, bool makes_up_inputs) {
     int input_count = job->summary->input_count, output_count = job->summary->output_count;
     job->inputs = allocate_or_exit(input_count, sizeof *job->inputs);
     job->outputs = allocate_or_exit(output_count, sizeof *job->outputs);
-    job->owned = allocate_or_exit(input_count + output_count, sizeof *job->owned);
+    job->owned = allocate_or_exit(input_count + output_count + job->summary->state_count,
+                                  sizeof *job->owned);
     Exit exit = bind_inputs(job, makes_up_inputs);
     for (int k = 0; !exit && k < output_count; k++)
         exit = new_argument(job, graphcc_program_output(job->program, k), &job->outputs[k]);
     if (!exit)
         exit = check(job, graphcc_jit(job->program, engine, &job->error));
-    return exit ? exit : check(job, graphcc_context_new(job->program, &job->context, &job->error));
+    if (!exit)
+        exit = check(job, graphcc_context_new(job->program, &job->context, &job->error));
+    for (int k = 0; !exit && k < job->summary->state_count; k++)
+        exit = load_state(job, graphcc_context_state(job->context, k));
+    return exit;
 }
 
 Exit job_run(Job *job) {

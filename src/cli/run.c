@@ -50,6 +50,24 @@ static int list_output_paths(const Arguments *arguments, const char **paths) {
     return count;
 }
 
+// The outputs, then the states.
+static int result_count(const Job *job) {
+    return job->summary->output_count + job->summary->state_count;
+}
+
+static Exit report_results(Job *job, const char *const *paths, int path_count) {
+    int count = result_count(job), output_count = job->summary->output_count;
+    graphcc_tensor *results = allocate_or_exit(count, sizeof *results);
+    for (int k = 0; k < count; k++)
+        results[k] = k < output_count ? job->outputs[k]
+                                      : *graphcc_context_state(job->context, k - output_count);
+    Exit exit = checked(graphcc_tensors_save(results, paths, path_count, &job->error), &job->error);
+    for (int k = 0; !exit && !path_count && k < count; k++)
+        print_output(&results[k]);
+    free(results);
+    return exit;
+}
+
 static Exit run(const Arguments *arguments) {
     const char **paths = allocate_or_exit(arguments->choice_count, sizeof *paths);
     int path_count = list_output_paths(arguments, paths), repeats = 1;
@@ -64,18 +82,15 @@ static Exit run(const Arguments *arguments) {
         exit = job_feed_operands(&job);
     if (!exit)
         exit = job_compile(&job, repeats == 1);
-    if (!exit && path_count > job.summary->output_count)
+    if (!exit && path_count > result_count(&job))
         exit = complain(EXIT_USAGE, "%s: -o is given %d times, but the model has %d output(s)",
-                        job.path, path_count, job.summary->output_count);
+                        job.path, path_count, result_count(&job));
     if (!exit)
         exit = job_prepare(&job, engine, false);
     for (int k = 0; !exit && k < repeats; k++)
         exit = job_run(&job);
     if (!exit)
-        exit =
-            checked(graphcc_tensors_save(job.outputs, paths, path_count, &job.error), &job.error);
-    for (int k = 0; !exit && !path_count && k < job.summary->output_count; k++)
-        print_output(&job.outputs[k]);
+        exit = report_results(&job, paths, path_count);
     job_free(&job);
     free(paths);
     return exit;
@@ -88,9 +103,13 @@ const Command run_command = {
     .summary = "run the model on .npy or .pb files",
     .details = "Runs the model on .npy or ONNX .pb tensors, given by name or in the order of its\n"
                "inputs. Writes one .npy for each -o, in the order of its outputs, or prints them.\n"
-               "Open sizes and types come from the files. The default engine is tcc.\n",
+               "Open sizes and types come from the files. The default engine is tcc.\n"
+               "\n"
+               "Each of the --repeat runs steps any --state, which starts as zeros or as the file\n"
+               "that is named for it. The last states come after the outputs.\n",
     .examples = "  graphcc run model.onnx image.npy\n"
-                "  graphcc run bert.onnx mask=mask.npy ids=ids.npy -o hidden.npy\n",
+                "  graphcc run bert.onnx mask=mask.npy ids=ids.npy -o hidden.npy\n"
+                "  graphcc run gru.onnx x.npy h=start.npy --state h=h_next --repeat 10\n",
     .operand = "a model",
     .takes_more_operands = true,
     .run = run,

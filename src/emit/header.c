@@ -1,6 +1,7 @@
 // Prints model.h.
 #include <inttypes.h>
 
+#include "base/integer.h"
 #include "emit/interface.h"
 #include "emit/weights.h"
 #include "ir/print.h"
@@ -27,9 +28,14 @@ static const Tensor *argument(const Graph *graph, int position) {
                              : graph->outputs.items[position - inputs];
 }
 
-static void append_tensor_macros(Text *text, const Tensor *tensor, const char *macro) {
+static void append_tensor_macros(Text *text, const Interface *interface, int position) {
     Context *context = text->context;
-    text_printf(text, "// %s \"%s\": %s.\n", tensor->role == TENSOR_INPUT ? "Input" : "Output",
+    const Tensor *tensor = argument(interface->schedule->graph, position);
+    const char *macro = interface->names.tensor_macros.items[position];
+    const char *role = tensor->role == TENSOR_INPUT ? "Input" : "Output";
+    if (!interface->names.parameters.items[position])
+        role = tensor->role == TENSOR_INPUT ? "State" : "Next state";
+    text_printf(text, "// %s \"%s\": %s.\n", role,
                 comment_text(context, tensor->name ? tensor->name : ""),
                 comment_text(context, type_text(tensor)));
     text_printf(text, "#define %s_RANK %d\n", macro, tensor->shape.rank);
@@ -59,12 +65,23 @@ static void append_constants(Text *text, const Interface *interface) {
     text_printf(text, "#define %s_WEIGHTS_BYTES %" PRId64 "\n", prefix,
                 weight_file_bytes(schedule));
     text_printf(text, "#define %s_WEIGHTS_ALIGN %d\n\n", prefix, BUFFER_ALIGNMENT);
-    FOR_EACH (macro, interface->names.tensor_macros)
-        append_tensor_macros(text, argument(schedule->graph, macro_at), macro);
+    for (int k = 0; k < interface->names.tensor_macros.count; k++)
+        append_tensor_macros(text, interface, k);
     FOR_EACH (symbol, schedule->graph->symbols) {
         const char *macro = interface->names.size_macros.items[symbol_at];
         text_printf(text, "#define %s_MIN %" PRId64 "\n#define %s_MAX %" PRId64 "\n\n", macro,
                     symbol->low, macro, symbol->high);
+    }
+}
+
+static void append_state_fields(Text *text, const Interface *interface) {
+    const Graph *graph = interface->schedule->graph;
+    FOR_EACH (field, interface->names.state_fields) {
+        const Tensor *state = graph_state(graph, field_at);
+        text_printf(text, "    %s %s[%" PRId64 "]; // each call that succeeds sets it to \"%s\"\n",
+                    dtype_info(state->dtype)->c_type, field,
+                    larger(shape_max_count(state->shape), 1),
+                    comment_text(text->context, graph_next_state(graph, field_at)->name));
     }
 }
 
@@ -78,6 +95,7 @@ static void append_context(Text *text, const Interface *interface) {
                     interface->names.size_fields.items[symbol_at], symbol->low, symbol->high,
                     graph_measures(interface->schedule->graph, symbol_at) ? "each call sets it"
                                                                           : "set it before a call");
+    append_state_fields(text, interface);
     append_prefixed(text, interface, "} $_context;\n\n");
 }
 
@@ -85,8 +103,9 @@ void append_run_signature(Text *text, const Interface *interface) {
     append_prefixed(text, interface, "int $_run($_context *context");
     FOR_EACH (name, interface->names.parameters) {
         const Tensor *tensor = argument(interface->schedule->graph, name_at);
-        text_printf(text, ",\n    %s%s *%s", tensor->role == TENSOR_INPUT ? "const " : "",
-                    dtype_info(tensor->dtype)->c_type, name);
+        if (name)
+            text_printf(text, ",\n    %s%s *%s", tensor->role == TENSOR_INPUT ? "const " : "",
+                        dtype_info(tensor->dtype)->c_type, name);
     }
     text_add(text, ")");
 }
@@ -101,7 +120,9 @@ void append_declarations(Text *text, const Interface *interface) {
     append_prefixed(
         text, interface,
         "// Prepares a context. Calls with different contexts and workspaces may run at once.\n"
-        "int $_init($_context *context, void *workspace);\n\n");
+        "int $_init($_context *context, void *workspace);\n\n"
+        "// Zeroes the context's state, if the model has any, to start a new stream.\n"
+        "int $_reset($_context *context);\n\n");
     if (interface->weights == WEIGHTS_EXTERN)
         append_prefixed(
             text, interface,

@@ -36,7 +36,7 @@ static const char *distinct(Context *context, Map *taken, const char *wanted) {
 }
 
 static void name_tensors(Context *context, Names *names, Map *taken, TensorList tensors,
-                         const char *role) {
+                         int state_count, const char *role) {
     FOR_EACH (tensor, tensors) {
         const char *name = tensor->name ? tensor->name : "";
         const char *macro =
@@ -45,7 +45,8 @@ static void name_tensors(Context *context, Names *names, Map *taken, TensorList 
         const char *parameter =
             format_string(context, "%s_%s", role, identifier(context, name, false));
         PUSH(context, names->tensor_macros, distinct(context, taken, macro));
-        PUSH(context, names->parameters, distinct(context, taken, parameter));
+        bool is_state = tensor_at >= tensors.count - state_count;
+        PUSH(context, names->parameters, is_state ? NULL : distinct(context, taken, parameter));
     }
 }
 
@@ -63,8 +64,13 @@ Names choose_names(const Graph *graph, const char *name) {
         names.prefix = format_string(context, "_%s", names.prefix);
     names.macro_prefix = identifier(context, names.prefix, true);
     Map taken = {0};
-    name_tensors(context, &names, &taken, graph->inputs, "in");
-    name_tensors(context, &names, &taken, graph->outputs, "out");
+    name_tensors(context, &names, &taken, graph->inputs, graph->state_count, "in");
+    name_tensors(context, &names, &taken, graph->outputs, graph->state_count, "out");
+    for (int k = 0; k < graph->state_count; k++) {
+        const char *state = identifier(context, graph_state(graph, k)->name, false);
+        PUSH(context, names.state_fields,
+             distinct(context, &taken, format_string(context, "state_%s", state)));
+    }
     FOR_EACH (input, graph->inputs)
         reserve_tensor_macros(context, &taken, names.tensor_macros.items[input_at],
                               input->shape.rank);

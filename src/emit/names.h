@@ -8,7 +8,8 @@
 typedef struct {
     const char *prefix, *macro_prefix; // "model" and "MODEL"
     StringList tensor_macros;          // for the inputs, then the outputs: "MODEL_X"
-    StringList parameters;             // likewise
+    StringList parameters;             // likewise; NULL for both ends of a state pair
+    StringList state_fields;           // for each state: "state_h"
     StringList size_fields;            // for each symbol: "dim_batch"
     StringList size_macros;            // "MODEL_DIM_BATCH"
 } Names;

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "emit/engine.h"
+#include "emit/scalar.h"
 #include "emit/user_code.h"
 #include "emit/weights.h"
 
@@ -18,6 +19,16 @@ static void append_init(Text *text, const Interface *interface) {
         text, interface,
         "    return graphcc_is_bad(workspace, @_WORKSPACE_ALIGN) ? @_ERROR_ARGUMENT : @_OK;\n"
         "}\n\n");
+}
+
+static void append_reset(Text *text, const Interface *interface) {
+    append_prefixed(text, interface,
+                    "int $_reset($_context *context) {\n"
+                    "    if (!context)\n"
+                    "        return @_ERROR_ARGUMENT;\n");
+    FOR_EACH (field, interface->names.state_fields)
+        text_printf(text, "    memset(context->%s, 0, sizeof context->%s);\n", field, field);
+    append_prefixed(text, interface, "    return @_OK;\n}\n\n");
 }
 
 static void append_set_weights(Text *text, const Interface *interface) {
@@ -67,7 +78,7 @@ static void append_argument_tests(Text *text, const Interface *interface, Tensor
         const char *name = interface->names.parameters.items[first + tensor_at];
         Size count = shape_count(tensor->pool, tensor->shape);
         const char *has_elements = has_elements_code(interface, count);
-        if (count->high == 0)
+        if (!name || count->high == 0)
             continue;
         text_printf(text, " ||\n        %sgraphcc_is_bad(%s, sizeof *%s)%s%s",
                     *has_elements ? "(" : "", name, name, has_elements, *has_elements ? ")" : "");
@@ -85,6 +96,44 @@ static void append_size_tests(Text *text, const Interface *interface) {
                         symbol->high - symbol->low, names->macro_prefix);
 }
 
+// A state is read from the context, and its next value is written to the workspace.
+static void append_buffers(Text *text, const Interface *interface) {
+    const Schedule *schedule = interface->schedule;
+    const Graph *graph = schedule->graph;
+    text_add(text, "    void *const buffers[] = {");
+    FOR_EACH (name, interface->names.parameters) {
+        int output = name_at - graph->inputs.count;
+        if (name)
+            text_printf(text, "(void *)%s, ", name);
+        else if (output < 0)
+            text_printf(text, "context->%s, ",
+                        interface->names.state_fields.items[graph->state_count + output]);
+        else
+            text_printf(text, "(char *)context->workspace + %" PRId64 ", ",
+                        schedule->buffers[graph->outputs.items[output]->id].offset);
+    }
+    text_add(text, "0};\n");
+}
+
+static void append_state_updates(Text *text, const Interface *interface) {
+    const Graph *graph = interface->schedule->graph;
+    if (!graph->state_count)
+        return;
+    Writer writer = writer_new(text->context);
+    FOR_EACH (symbol, graph->symbols)
+        bind_local(&writer, symbol, FORM_SCALAR,
+                   format_string(text->context, "(ptrdiff_t)sizes[%d]", symbol_at));
+    write_open(&writer, "if (status == %s_OK)", interface->names.macro_prefix);
+    FOR_EACH (field, interface->names.state_fields) {
+        Size count = shape_count(graph->pool, graph_state(graph, field_at)->shape);
+        write_line(&writer, "memcpy(context->%s, buffers[%d], sizeof *context->%s * (size_t)%s);",
+                   field, interface->names.parameters.count - graph->state_count + field_at, field,
+                   write_index_operand(&writer, count));
+    }
+    write_close(&writer);
+    text_add(text, text_string(&writer.text));
+}
+
 static void append_run(Text *text, const Interface *interface) {
     const Graph *graph = interface->schedule->graph;
     append_run_signature(text, interface);
@@ -99,10 +148,8 @@ static void append_run(Text *text, const Interface *interface) {
         text_add(text, " || !graphcc_is_ours(context->weights)");
     append_prefixed(text, interface, ")\n        return @_ERROR_WEIGHTS;\n");
     append_size_tests(text, interface);
-    text_add(text, "    void *const buffers[] = {");
-    FOR_EACH (name, interface->names.parameters)
-        text_printf(text, "(void *)%s, ", name);
-    text_add(text, "0};\n    size_t sizes[] = {");
+    append_buffers(text, interface);
+    text_add(text, "    size_t sizes[] = {");
     FOR_EACH (field, interface->names.size_fields)
         text_printf(text, graph_measures(graph, field_at) ? "0 /* %s */, " : "context->%s, ",
                     field);
@@ -113,6 +160,7 @@ static void append_run(Text *text, const Interface *interface) {
     FOR_EACH (field, interface->names.size_fields)
         if (graph_measures(graph, field_at))
             text_printf(text, "    context->%s = sizes[%d];\n", field, field_at);
+    append_state_updates(text, interface);
     text_add(text, "    return status;\n}\n");
 }
 
@@ -129,6 +177,7 @@ void emit_source(const Schedule *schedule, const EmitOptions *options, Sink sink
         emit_embedded_weights(&interface, sink);
     append_helpers(&api, &interface);
     append_init(&api, &interface);
+    append_reset(&api, &interface);
     if (interface.weights == WEIGHTS_EXTERN)
         append_set_weights(&api, &interface);
     append_run(&api, &interface);

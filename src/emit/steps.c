@@ -266,12 +266,13 @@ static const char *write_function(Printer *printer, const char *name, int begin,
         name, text_string(&writer->text));
 }
 
-void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
+static void append_functions(Text *text, const Schedule *schedule, const Dialect *dialect,
+                             const char *entry) {
     Context *context = text->context;
     Printer printer = {
         .schedule = schedule, .dialect = dialect, .context = context, .definitions = text};
     if (schedule->steps.count <= STEPS_PER_FUNCTION) {
-        text_add(text, write_function(&printer, "gk_steps", 0, STEPS_PER_FUNCTION));
+        text_add(text, write_function(&printer, entry, 0, STEPS_PER_FUNCTION));
         return;
     }
     Text calls = {.context = context};
@@ -281,7 +282,22 @@ void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) 
         text_printf(&calls, "    status = status ? status : %s(call, part, parts);\n", name);
     }
     text_printf(text,
-                "GK_KERNEL int gk_steps(const graphcc_call *call, int part, int parts) {\n"
+                "GK_KERNEL int %s(const graphcc_call *call, int part, int parts) {\n"
                 "    int status = 0;\n%s    return status;\n}\n\n",
-                text_string(&calls));
+                entry, text_string(&calls));
+}
+
+// A model with state runs without subnormal numbers, which silence would otherwise breed.
+void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
+    bool flushes = schedule->graph->state_count > 0;
+    append_functions(text, schedule, dialect, flushes ? "gk_flushed_steps" : "gk_steps");
+    const char *prefix = dialect->procedure_prefix ? dialect->procedure_prefix : "gk_";
+    if (flushes)
+        text_printf(text,
+                    "GK_KERNEL int gk_steps(const graphcc_call *call, int part, int parts) {\n"
+                    "    size_t mode = %sbegin_flushing();\n"
+                    "    int status = gk_flushed_steps(call, part, parts);\n"
+                    "    %send_flushing(mode);\n"
+                    "    return status;\n}\n\n",
+                    prefix, prefix);
 }

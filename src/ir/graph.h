@@ -91,6 +91,7 @@ typedef struct {
     ExprList symbols;   // the run-time sizes
     int measured_count; // how many of the last symbols the run sets; the caller sets the others
     TensorList inputs, outputs;
+    int state_count; // how many of the last outputs feed the last inputs on the next call
     NodeList nodes;
     const Origin *origin; // given to the nodes added from now on; may be NULL
 } Graph;
@@ -102,6 +103,14 @@ static inline Size graph_size(const Graph *graph, int64_t size) {
 
 static inline bool graph_measures(const Graph *graph, int symbol) {
     return symbol >= graph->symbols.count - graph->measured_count;
+}
+
+// A state pair's input, and its output.
+static inline Tensor *graph_state(const Graph *graph, int state) {
+    return graph->inputs.items[graph->inputs.count - graph->state_count + state];
+}
+static inline Tensor *graph_next_state(const Graph *graph, int state) {
+    return graph->outputs.items[graph->outputs.count - graph->state_count + state];
 }
 
 Tensor *tensor_new(Pool *pool, DType dtype, Shape shape);

@@ -10,11 +10,14 @@
 #include "jit/native/native.h"
 #include "jit/team.h"
 #include "jit/user_code.h"
+#include "runtime/float_mode.h"
 
 #define PROCEDURE_PREFIX "graphcc_"
 #define DECLARE(name, ...) "void " PROCEDURE_PREFIX #name "(const int64_t *, void *const *);\n"
 
 static const char links[] = PROCEDURES(DECLARE) CALL_DEFINITION
+    "size_t graphcc_begin_flushing(void);\n"
+    "void graphcc_end_flushing(size_t mode);\n"
     "extern char graphcc_team[];\n"
     "int graphcc_team_run(void *team, void *work, const void *argument);\n"
     "void graphcc_team_barrier(void *team, int parts);\n"
@@ -65,6 +68,8 @@ HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set) {
 
     SymbolList symbols = {0};
     PUSH(context, symbols, (Symbol){NATIVE, native_library(context, set)});
+    PUSH(context, symbols, (Symbol){"graphcc_begin_flushing", (const void *)gk_begin_flushing});
+    PUSH(context, symbols, (Symbol){"graphcc_end_flushing", (const void *)gk_end_flushing});
     if (user_code)
         load_user_code(context, user_code, &symbols);
 #define BIND(name, ...) \

@@ -44,14 +44,17 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *opt
         options->outputs.count ? options->outputs : model_output_names(context, model);
     if (!wanted.count)
         fail(context, "the model has no outputs");
-    StringList needed = prepare_derivatives(&scope, wanted);
+    StringList outputs = with_state_outputs(&scope, wanted);
+    StringList needed = prepare_derivatives(&scope, outputs);
     define_inputs(&scope);
     promote_constants(&scope);
+    prepare_states(&build);
     ValueList values = scope_build(&scope, needed);
     check_sizes_used(&build);
-    FOR_EACH (name, wanted)
+    FOR_EACH (name, outputs)
         add_output(build.graph, name, values.items[name_at]);
     add_derivatives(&scope, wanted);
+    connect_states(&build);
     for (int k = 0; k < model->outputs.count && build.graph->measured_count; k++)
         name_measured_sizes(build.graph, &model->outputs.items[k]);
     context->place = place;

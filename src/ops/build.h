@@ -25,6 +25,11 @@ typedef struct {
     StringList variables;
 } DerivativeRequest;
 
+// --state
+typedef struct {
+    const char *input, *output;
+} StatePair;
+
 // A tensor that a node of the model's top level computes at run time.
 typedef struct {
     const char *name;
@@ -43,6 +48,7 @@ typedef struct {
     // input stays an input of the graph.
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
+    LIST(StatePair) states;    // no two have the same input
     const UserCode *user_code; // --ops, or NULL
     NodeResultList *results;   // unless NULL, collects them in the order that they are built
 } BuildOptions;

@@ -80,6 +80,15 @@ Tensor *differentiable_tensor(const Scope *scope, const char *name, Tensor *tens
 // Appends the outputs that the options ask for. No gradient can be taken afterwards.
 void add_derivatives(const Scope *scope, StringList outputs);
 
+// states.c
+
+// `outputs`, then those of the model's own outputs that only a state needs.
+StringList with_state_outputs(const Scope *scope, StringList outputs);
+// Checks the states' inputs, before any node is built. They change, so no example stands for one.
+void prepare_states(Build *build);
+// Moves each pair to the end of the graph's inputs and outputs.
+void connect_states(const Build *build);
+
 // operands.c
 
 // The values of a node's inputs, with numbers made into constants.

@@ -49,5 +49,7 @@ void group_bands(Graph *graph);
 // Describes each node as kernels, and gives each tensor a place.
 Schedule *make_schedule(const Graph *graph, const PassOptions *options);
 void plan_buffers(Schedule *schedule);
+// Extends the planned workspace by room for the output of each state pair.
+void plan_next_states(Schedule *schedule);
 
 #endif

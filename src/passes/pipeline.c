@@ -81,5 +81,6 @@ Schedule *compile_graph(Graph *graph, const PassOptions *options) {
     run_passes(graph, options, NULL);
     Schedule *schedule = make_schedule(graph, options);
     plan_buffers(schedule);
+    plan_next_states(schedule);
     return schedule;
 }

@@ -7,7 +7,7 @@
 typedef enum {
     SPACE_NONE,      // the tensor is not used
     SPACE_INPUT,     // `number` is its position among the inputs
-    SPACE_OUTPUT,    // likewise
+    SPACE_OUTPUT,    // likewise; that of a state pair is at `offset` in the workspace
     SPACE_WEIGHTS,   // at `offset`; `number` is its position in Schedule.weights
     SPACE_WORKSPACE, // at `offset`, and `thread_stride` further on for each thread
 } Space;

@@ -63,3 +63,17 @@ Folder sample_folder(Context *context) {
     write_tensor(folder, "b.npy", "float32[2]", VALUES(10, 20));
     return folder;
 }
+
+void expect_program(Folder folder, const char *compiler, const char *sources, const char *body) {
+    folder_write(folder, "main.c",
+                 format_string(folder.context,
+                               "#include <assert.h>\n#include <stdio.h>\n#include <string.h>\n"
+                               "#include \"model.h\"\n"
+                               "#define ALIGNED(bytes) __attribute__((aligned(bytes)))\n"
+                               "static ALIGNED(MODEL_WORKSPACE_ALIGN) unsigned char\n"
+                               "    workspace[MODEL_WORKSPACE_BYTES];\n"
+                               "int main(void) {\n"
+                               "model_context c;\nmodel_init(&c, workspace);\n%s\nreturn 0;\n}\n",
+                               body));
+    shell_ok(folder, "%s -I. main.c %s -lm -o main && ./main", compiler, sources);
+}

@@ -16,4 +16,9 @@ Folder sample_folder(Context *context);
 void write_tensor(Folder folder, const char *name, const char *type, const double *values);
 #define VALUES(...) ((const double[]){__VA_ARGS__})
 
+// Builds main.c from `body` and `sources` with a compiler, and runs it. The body has a context
+// `c`, ready for the model named "model", and asserts.
+void expect_program(Folder folder, const char *compiler, const char *sources, const char *body);
+#define STRICT "-std=c99 -Wall -Wextra -Werror -O2"
+
 #endif

@@ -1,25 +1,6 @@
 // The contract of the generated C, as a program that uses it sees it.
 #include "tests/cli/fixtures.h"
 
-#define STRICT "-std=c99 -Wall -Wextra -Werror -O2"
-
-// Builds main.c from `body` and `sources` with a compiler, and runs it. The body has a context
-// `c`, ready for the model named "model", and asserts.
-static void expect_program(Folder folder, const char *compiler, const char *sources,
-                           const char *body) {
-    folder_write(folder, "main.c",
-                 format_string(folder.context,
-                               "#include <assert.h>\n#include <stdio.h>\n#include <string.h>\n"
-                               "#include \"model.h\"\n"
-                               "#define ALIGNED(bytes) __attribute__((aligned(bytes)))\n"
-                               "static ALIGNED(MODEL_WORKSPACE_ALIGN) unsigned char\n"
-                               "    workspace[MODEL_WORKSPACE_BYTES];\n"
-                               "int main(void) {\n"
-                               "model_context c;\nmodel_init(&c, workspace);\n%s\nreturn 0;\n}\n",
-                               body));
-    shell_ok(folder, "%s -I. main.c %s -lm -o main && ./main", compiler, sources);
-}
-
 #define RUN_DENSE                                                          \
     "const float x[MODEL_X_COUNT] = {1, 2, 3, 4, 5, 6};"                   \
     "float y[MODEL_Y_COUNT];"                                              \

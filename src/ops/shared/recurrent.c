@@ -4,6 +4,7 @@
 #include "ir/loop.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/elementwise.h"
+#include "ops/shared/subnormal.h"
 #include "ops/shared/view.h"
 #include "shape/broadcast.h"
 
@@ -126,8 +127,8 @@ static Expr lstm_gate(const Step *step, Tensor *sums, int gate, Tensor *memory) 
 }
 
 static Tensor *update_state(const Step *step, Loop *loop, Tensor *state, Expr value) {
-    Tensor *next =
-        graph_map(step->graph, step->shape, expr_select(step->is_active, value, element_of(state)));
+    Expr element = expr_select(step->is_active, without_subnormals(value), element_of(state));
+    Tensor *next = graph_map(step->graph, step->shape, element);
     loop_update(step->graph, loop, state, next);
     return next;
 }

@@ -1,0 +1,94 @@
+// --state: pairs of an input and the output that feeds it on the next call.
+#include <string.h>
+
+#include "base/suggest.h"
+#include "gradient/gradient.h"
+#include "ir/print.h"
+#include "ops/scope.h"
+#include "ops/shared/elementwise.h"
+#include "ops/shared/subnormal.h"
+
+static bool has_name(StringList names, const char *wanted) {
+    FOR_EACH (name, names)
+        if (strcmp(name, wanted) == 0)
+            return true;
+    return false;
+}
+
+StringList with_state_outputs(const Scope *scope, StringList outputs) {
+    Context *context = scope->build->context;
+    StringList declared = model_output_names(context, scope->model), all = {0};
+    FOR_EACH (name, outputs)
+        PUSH(context, all, name);
+    FOR_EACH (pair, scope->build->options->states)
+        if (has_name(declared, pair.output) && !has_name(all, pair.output))
+            PUSH(context, all, pair.output);
+    return all;
+}
+
+static Tensor *find_tensor(Context *context, TensorList tensors, const char *role,
+                           const char *name) {
+    Suggestion suggestion = {.written = name};
+    FOR_EACH (tensor, tensors) {
+        if (strcmp(tensor->name, name) == 0)
+            return tensor;
+        suggestion_consider(&suggestion, tensor->name);
+    }
+    fail_as(context, FAILURE_USAGE, "--state: the model has no %s named \"%s\"%s", role, name,
+            suggestion.nearest ? suggestion_text(context, &suggestion)
+                               : "; write INPUT=OUTPUT, as \"graphcc inspect\" names them");
+}
+
+void prepare_states(Build *build) {
+    FOR_EACH (pair, build->options->states) {
+        FOR_EACH (constant, build->options->constants)
+            if (strcmp(constant.name, pair.input) == 0)
+                fail_as(build->context, FAILURE_USAGE,
+                        "--state: input \"%s\" is fixed by --const; drop one of the two",
+                        pair.input);
+        Tensor *input = find_tensor(build->context, build->graph->inputs, "input", pair.input);
+        map_put_pointer(build->context, &build->examples, input, NULL);
+    }
+}
+
+static void append_next_state(Graph *graph, const Tensor *input, Tensor *output) {
+    if (input->dtype != output->dtype || !tuple_equal(input->shape, output->shape))
+        fail(graph->context,
+             "--state %s=%s: input \"%s\" is %s, but output \"%s\" is %s; they need one type",
+             input->name, output->name, input->name, type_text(input), output->name,
+             type_text(output));
+    Expr element = without_subnormals(element_of(output));
+    graph_output(graph, output->name, build_map(graph, output->shape, element, output->dtype));
+}
+
+static TensorList without(Context *context, TensorList tensors, const Map *names) {
+    TensorList rest = {0};
+    FOR_EACH (tensor, tensors)
+        if (!map_get(names, tensor->name))
+            PUSH(context, rest, tensor);
+    return rest;
+}
+
+void connect_states(const Build *build) {
+    Graph *graph = build->graph;
+    Context *context = build->context;
+    TensorList inputs = graph->inputs, outputs = graph->outputs;
+    Map input_names = {0}, output_names = {0};
+    FOR_EACH (pair, build->options->states) {
+        map_put(context, &input_names, pair.input, pair.input);
+        map_put(context, &output_names, pair.output, pair.output);
+    }
+    graph->inputs = without(context, inputs, &input_names);
+    graph->outputs = without(context, outputs, &output_names);
+    FOR_EACH (output, outputs)
+        if (map_get(&output_names, output->name))
+            output->role = TENSOR_INTERNAL;
+    FOR_EACH (pair, build->options->states) {
+        Tensor *input = find_tensor(context, inputs, "input", pair.input);
+        PUSH(context, graph->inputs, input);
+        append_next_state(graph, input, find_tensor(context, outputs, "output", pair.output));
+    }
+    graph->state_count = build->options->states.count;
+    if (graph->state_count)
+        drop_overrides(graph);
+}

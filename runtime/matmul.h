@@ -26,6 +26,20 @@ GK_INLINE int gk_has_lines(const gk_shape *shape, const gk_operands *operands) {
     return operands->has_fixed_line && shape->axes[2].outputs >= (ptrdiff_t)4 * GK_ROWS;
 }
 
+// How many products each result sums.
+GK_INLINE ptrdiff_t gk_term_count(const gk_shape *shape) {
+    return shape->depth * shape->axes[0].taps * shape->axes[1].taps * shape->axes[2].taps;
+}
+
+GK_INLINE const float *gk_tap_input(const gk_shape *shape, const gk_operands *operands,
+                                    gk_point row, gk_point tap) {
+    int is_skipped = operands->zeros && !(gk_is_inside(&shape->axes[0], row.z, tap.z) &
+                                          gk_is_inside(&shape->axes[1], row.y, tap.y) &
+                                          gk_is_inside(&shape->axes[2], row.x, tap.x));
+    ptrdiff_t offset = operands->origin + gk_row_offset(shape, row) + gk_tap_offset(shape, tap);
+    return is_skipped ? operands->zeros : operands->input + offset;
+}
+
 GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_tile *tile,
                                 const float *const *inputs, const float *weights, ptrdiff_t k,
                                 gk_vector *sums) {
@@ -67,14 +81,8 @@ GK_INLINE void gk_multiply_tap(const gk_shape *shape, const gk_operands *operand
                                const gk_point *rows, gk_point tap, gk_vector *sums) {
     const float *inputs[GK_ROWS] = {0};
     GK_UNROLL
-    for (int r = 0; r < tile->rows; r++) {
-        int is_skipped = operands->zeros && !(gk_is_inside(&shape->axes[0], rows[r].z, tap.z) &
-                                              gk_is_inside(&shape->axes[1], rows[r].y, tap.y) &
-                                              gk_is_inside(&shape->axes[2], rows[r].x, tap.x));
-        ptrdiff_t offset =
-            operands->origin + gk_row_offset(shape, rows[r]) + gk_tap_offset(shape, tap);
-        inputs[r] = is_skipped ? operands->zeros : operands->input + offset;
-    }
+    for (int r = 0; r < tile->rows; r++)
+        inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
     ptrdiff_t weights = gk_column_weights(shape, tile->column) + gk_tap_weights(shape, tap);
     // A narrow tile has the registers for a short loop to be unrolled, and needs the time saved.
     int is_brief = operands->has_fixed_line && shape->columns <= GK_LANES && shape->depth <= 12;
@@ -139,8 +147,7 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
     ptrdiff_t across = (rows + GK_ROWS - 1) / GK_ROWS, low = rows / across, taller = rows % across;
     ptrdiff_t tiles = lines * across, blocks = (tiles + shape->block - 1) / shape->block;
     ptrdiff_t block = (tiles + blocks - 1) / blocks;
-    ptrdiff_t steps =
-        shape->depth * shape->axes[0].taps * shape->axes[1].taps * shape->axes[2].taps;
+    ptrdiff_t steps = gk_term_count(shape);
     size_t advance = (size_t)((gk_most(span, GK_PANEL) * 4 + block - 1) / block);
     ptrdiff_t begin = gk_share(blocks * strips, operands->part, operands->parts);
     ptrdiff_t end = gk_share(blocks * strips, operands->part + 1, operands->parts);

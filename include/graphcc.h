@@ -231,6 +231,9 @@ typedef enum {
 graphcc_status graphcc_describe_operators(graphcc_reference form, const char *name,
                                           graphcc_writer *write, void *target,
                                           graphcc_error *error);
+// The schema, with the operators that the "ops" option adds. `options` may be NULL.
+graphcc_status graphcc_describe_schema(const graphcc_options *options, graphcc_writer *write,
+                                       void *target, graphcc_error *error);
 
 // Running
 
@@ -265,6 +268,13 @@ void graphcc_context_observe(graphcc_context *context, graphcc_observer *observe
 // Allocates nothing.
 graphcc_status graphcc_run(graphcc_context *context, const graphcc_tensor *inputs, int input_count,
                            graphcc_tensor *outputs, int output_count, graphcc_error *error);
+
+// The work of a step, or of them all if `step` is -1, at the sizes of the context's last run.
+typedef struct {
+    double flops, bytes;
+} graphcc_cost;
+graphcc_status graphcc_context_cost(graphcc_context *context, int step, graphcc_cost *cost,
+                                    graphcc_error *error);
 
 // Checking
 

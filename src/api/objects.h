@@ -39,6 +39,9 @@ const UserCode *settle_user_code(Context *context, const UserCode *given);
 // Evaluates the program's model. The inputs are checked, and `sizes` has a value for each symbol.
 graphcc_status trace_new(const graphcc_program *program, const void *const *inputs,
                          const int64_t *sizes, graphcc_trace **trace, graphcc_error *error);
+// graphcc_context_cost, where `sizes` has a value for each symbol.
+graphcc_status program_cost(graphcc_program *program, const int64_t *sizes, int step,
+                            graphcc_cost *cost, graphcc_error *error);
 // What is wrong with the inputs of a run that ended with STATUS_SIZE or STATUS_INDEX.
 const char *describe_status(Status status);
 

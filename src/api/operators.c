@@ -1,5 +1,5 @@
 // Describing the operators.
-#include "api/handle.h"
+#include "api/objects.h"
 #include "ops/reference.h"
 
 typedef struct {
@@ -7,6 +7,7 @@ typedef struct {
     const char *name;
     graphcc_writer *write;
     void *target;
+    const graphcc_options *options; // or NULL
 } Request;
 
 static void describe(void *self, const void *arguments) {
@@ -22,7 +23,9 @@ static void describe(void *self, const void *arguments) {
     else if (request->form == GRAPHCC_REFERENCE_MARKDOWN)
         append_operator_manual(&text);
     else if (request->form == GRAPHCC_REFERENCE_SCHEMA)
-        append_graph_schema(&text);
+        append_graph_schema(
+            &text,
+            request->options ? settle_user_code(text.context, &request->options->user_code) : NULL);
     else
         append_operator_list(&text);
     if (request->write(request->target, text.data, text.length) != 0)
@@ -32,5 +35,11 @@ static void describe(void *self, const void *arguments) {
 graphcc_status graphcc_describe_operators(graphcc_reference form, const char *name,
                                           graphcc_writer *write, void *target,
                                           graphcc_error *error) {
-    return handle_call_alone(describe, &(Request){form, name, write, target}, error);
+    return handle_call_alone(describe, &(Request){form, name, write, target, NULL}, error);
+}
+
+graphcc_status graphcc_describe_schema(const graphcc_options *options, graphcc_writer *write,
+                                       void *target, graphcc_error *error) {
+    Request request = {GRAPHCC_REFERENCE_SCHEMA, NULL, write, target, options};
+    return handle_call_alone(describe, &request, error);
 }

@@ -8,7 +8,7 @@
 
 struct graphcc_context {
     Handle handle;
-    const graphcc_program *program;
+    graphcc_program *program;
     const Graph *graph;
     HostedEntry *entry;
     void **buffers; // as HostedEntry takes them
@@ -246,6 +246,13 @@ graphcc_status graphcc_run(graphcc_context *context, const graphcc_tensor *input
         return report(error, GRAPHCC_BAD_INPUT, "%s: %s", path, describe_status((Status)status));
     default: return report(error, GRAPHCC_INTERNAL_ERROR, "the code gave status %d", status);
     }
+}
+
+graphcc_status graphcc_context_cost(graphcc_context *context, int step, graphcc_cost *cost,
+                                    graphcc_error *error) {
+    if (!context)
+        return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
+    return program_cost(context->program, context->sizes, step, cost, error);
 }
 
 graphcc_status graphcc_evaluate(graphcc_context *context, const graphcc_tensor *inputs,

@@ -42,16 +42,21 @@ static Exit warm_up(Job *job, double *seconds) {
     return exit;
 }
 
+static Exit find_cost(Job *job, int step, graphcc_cost *cost) {
+    return checked(graphcc_context_cost(job->context, step, cost, &job->error), &job->error);
+}
+
 static Exit print_latency(Job *job, int runs, double estimate) {
     int batch = (int)fmin(ceil(SAMPLE_SECONDS / estimate), runs), samples = runs / batch;
     double *times = allocate_or_exit(samples, sizeof *times);
-    Exit exit = EXIT_DONE;
+    graphcc_cost cost;
+    Exit exit = find_cost(job, -1, &cost);
     for (int k = 0; !exit && k < samples; k++)
         exit = time_runs(job, k ? batch : batch + runs % batch, &times[k]);
     if (!exit) {
         double typical = median(times, samples);
         printf("median %.4g ms, fastest %.4g ms, %.1f GFLOP/s (%d runs, %d thread%s)\n",
-               typical * 1e3, times[0] * 1e3, job->summary->flops / typical * 1e-9, runs,
+               typical * 1e3, times[0] * 1e3, cost.flops / typical * 1e-9, runs,
                job->summary->threads, job->summary->threads == 1 ? "" : "s");
     }
     free(times);
@@ -71,7 +76,7 @@ static void record_step(void *target, int step) {
     profile->last = now;
 }
 
-static void print_steps(const Job *job, const graphcc_step *steps, Profile *profile, int runs) {
+static Exit print_steps(Job *job, const graphcc_step *steps, Profile *profile, int runs) {
     double total = 0, peak = measure_peak_flops() * job->summary->threads;
     for (int k = 0; k < job->summary->step_count; k++)
         total += median(profile->times[k], runs);
@@ -79,15 +84,20 @@ static void print_steps(const Job *job, const graphcc_step *steps, Profile *prof
            "of peak", "GB/s", "writes", "nodes");
     for (int k = 0; k < job->summary->step_count; k++) {
         const graphcc_step *step = &steps[k];
+        graphcc_cost cost;
+        Exit exit = find_cost(job, k, &cost);
+        if (exit)
+            return exit;
         double seconds = fmax(median(profile->times[k], runs), 1e-9);
         printf("%4d  %-14s %9.4f %5.1f%% %8.1f %6.0f%% %7.1f  %-26s ", k, step->kind, seconds * 1e3,
-               100 * seconds / fmax(total, seconds), step->flops / seconds * 1e-9,
-               100 * step->flops / seconds / peak, step->bytes / seconds * 1e-9,
+               100 * seconds / fmax(total, seconds), cost.flops / seconds * 1e-9,
+               100 * cost.flops / seconds / peak, cost.bytes / seconds * 1e-9,
                step->write_count ? type_of(&step->writes[0]->largest).text : "");
         print_origins(step, MAX_SHOWN_NODES);
         putchar('\n');
     }
     printf("\nmeasured multiply-add peak: %.1f GFLOP/s\n", peak * 1e-9);
+    return EXIT_DONE;
 }
 
 static Exit print_profile(Job *job, int runs) {
@@ -101,7 +111,7 @@ static Exit print_profile(Job *job, int runs) {
     }
     graphcc_context_observe(job->context, NULL, NULL);
     if (!exit)
-        print_steps(job, steps, &profile, profile.run);
+        exit = print_steps(job, steps, &profile, profile.run);
     free(profile.times);
     return exit;
 }

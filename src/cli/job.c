@@ -7,9 +7,8 @@
 
 static Exit check(Job *job, graphcc_status status) { return checked(status, &job->error); }
 
-Exit job_load(Job *job, const Arguments *arguments, const char *path) {
+Exit job_set_options(Job *job, const Arguments *arguments) {
     job->arguments = arguments;
-    job->path = path;
     Exit exit = check(job, graphcc_options_new(&job->options, &job->error));
     for (int k = 0; !exit && k < arguments->choice_count; k++) {
         const Choice *choice = &arguments->choices[k];
@@ -17,6 +16,12 @@ Exit job_load(Job *job, const Arguments *arguments, const char *path) {
         if (choice->option->is_for_library)
             exit = check(job, graphcc_options_set(job->options, name, choice->value, &job->error));
     }
+    return exit;
+}
+
+Exit job_load(Job *job, const Arguments *arguments, const char *path) {
+    job->path = path;
+    Exit exit = job_set_options(job, arguments);
     return exit ? exit : check(job, graphcc_model_load(path, &job->model, &job->error));
 }
 

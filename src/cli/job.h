@@ -31,6 +31,8 @@ typedef struct {
 
 // Reads the options, then the model.
 Exit job_load(Job *job, const Arguments *arguments, const char *path);
+// The same without a model.
+Exit job_set_options(Job *job, const Arguments *arguments);
 // Adds the data in a file, for the input with this name, or for the next one if that is NULL.
 Exit job_feed(Job *job, const char *input, const char *path);
 // Adds the data in each operand after the first: FILE or NAME=FILE.

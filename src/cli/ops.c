@@ -1,5 +1,5 @@
 // graphcc ops [NAME]
-#include "cli/cli.h"
+#include "cli/job.h"
 
 // main reports a failed write, when it flushes.
 static int print(void *stream, const void *data, size_t bytes) {
@@ -7,11 +7,24 @@ static int print(void *stream, const void *data, size_t bytes) {
     return 0;
 }
 
+static Exit print_schema(const Arguments *arguments) {
+    Job job = {0};
+    Exit exit = job_set_options(&job, arguments);
+    if (!exit)
+        exit = checked(graphcc_describe_schema(job.options, print, stdout, &job.error), &job.error);
+    job_free(&job);
+    return exit;
+}
+
 static Exit ops(const Arguments *arguments) {
     bool is_manual = option_value(arguments, "--markdown") != NULL;
     bool is_schema = option_value(arguments, "--schema") != NULL;
     if (is_manual && is_schema)
         return complain(EXIT_USAGE, "graphcc: choose one of --markdown and --schema");
+    if (is_schema && !arguments->operand_count)
+        return print_schema(arguments);
+    if (option_value(arguments, "--ops") || option_value(arguments, "--signature"))
+        return complain(EXIT_USAGE, "graphcc: --ops and --signature go with --schema alone");
     graphcc_reference form = is_manual   ? GRAPHCC_REFERENCE_MARKDOWN
                              : is_schema ? GRAPHCC_REFERENCE_SCHEMA
                                          : GRAPHCC_REFERENCE_TEXT;
@@ -28,6 +41,6 @@ const Command ops_command = {
     .details = "Lists the operators, or shows one's inputs, attributes and meaning.\n",
     .examples = "  graphcc ops conv\n"
                 "  graphcc ops onnx.Resize\n"
-                "  graphcc ops --schema > graph.schema.json\n",
+                "  graphcc ops --schema --ops snake.c > graph.schema.json\n",
     .run = ops,
 };

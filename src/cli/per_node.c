@@ -103,6 +103,7 @@ static Exit report_first(const Search *search, const char *data_set) {
 Exit verify_nodes(Job *job, graphcc_engine engine, const Tolerance *tolerance, const char *data_set,
                   double *error) {
     Search search = {.whole = job, .engine = engine, .tolerance = tolerance, .error = *error};
+    graphcc_context_reset(job->context); // to the state that its run began with
     Exit exit = checked(graphcc_evaluate(job->context, job->inputs, job->summary->input_count,
                                          &search.trace, &job->error),
                         &job->error);

@@ -93,6 +93,7 @@ typedef struct {
     TensorList inputs, outputs;
     int state_count; // how many of the last outputs feed the last inputs on the next call
     NodeList nodes;
+    ExprList counters;    // of the loops whose bodies are being built, outermost first
     const Origin *origin; // given to the nodes added from now on; may be NULL
 } Graph;
 

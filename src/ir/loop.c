@@ -16,6 +16,7 @@ Loop *loop_begin(Graph *graph, Size count) {
     loop->count = count;
     loop->counter = index_symbol(graph->pool, "step", 0, larger(count->high - 1, 0));
     loop->condition = expr_bool(graph->pool, true);
+    PUSH(graph->context, graph->counters, loop->counter);
     loop_swap_body(graph, loop);
     return loop;
 }
@@ -85,6 +86,7 @@ void loop_connect(Graph *graph, Node *node) {
 
 void loop_end(Graph *graph, Loop *loop) {
     loop_swap_body(graph, loop);
+    graph->counters.count--;
     Node *node = graph_append(graph, NODE_LOOP);
     node->loop = loop;
     loop_connect(graph, node);

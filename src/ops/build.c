@@ -30,7 +30,8 @@ static void name_measured_sizes(const Graph *graph, const ModelValue *declared) 
     }
 }
 
-Graph *build_graph(Context *context, const Model *model, const BuildOptions *options) {
+static Graph *build_wanted(Context *context, const Model *model, const BuildOptions *options,
+                           StringList *unused) {
     const char *place = context->place;
     context->place = model->path;
     onnx_check_opsets(context, model);
@@ -51,6 +52,7 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *opt
     prepare_states(&build);
     ValueList values = scope_build(&scope, needed);
     check_sizes_used(&build);
+    *unused = scope.unused;
     FOR_EACH (name, outputs)
         add_output(build.graph, name, values.items[name_at]);
     add_derivatives(&scope, wanted);
@@ -59,4 +61,20 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *opt
         name_measured_sizes(build.graph, &model->outputs.items[k]);
     context->place = place;
     return build.graph;
+}
+
+// A mistake is one even in a node that no output needs, so such nodes go into a second graph, which
+// is dropped. With --output they are left alone: that is a way to cut off what is not supported.
+Graph *build_graph(Context *context, const Model *model, const BuildOptions *options) {
+    StringList unused = {0};
+    Graph *graph = build_wanted(context, model, options, &unused);
+    if (options->outputs.count || !unused.count)
+        return graph;
+    BuildOptions trial = *options;
+    trial.results = NULL;
+    trial.outputs = model_output_names(context, model);
+    FOR_EACH (name, unused)
+        PUSH(context, trial.outputs, name);
+    build_wanted(context, model, &trial, &(StringList){0});
+    return graph;
 }

@@ -97,6 +97,12 @@ bool call_is_data(const Call *call, const char *name);
 // The size that --dim gives this name, or NULL.
 Size call_named_size(const Call *call, const char *name);
 
+// These tell one evaluation of a node from another. The first is a uint64 that counts the earlier
+// calls of the model, and becomes part of its state. The second counts the earlier times that it
+// was asked about this node, which an unrolled loop builds again and again.
+Expr call_count_of_calls(const Call *call);
+int call_repeat(const Call *call);
+
 // Builds a subgraph, or a function's body, in place, and returns its outputs. There is an argument
 // for each of its inputs. It may read the names around the node, and hide them with its own. Its
 // own opsets, if it has any, come before those around it.

@@ -58,13 +58,18 @@ static const Versions *find_custom_onnx(Catalog *catalog, const char *op) {
     return versions;
 }
 
-static Versions find_versions(Catalog *catalog, const char *op) {
+StringList catalog_names(Catalog *catalog) {
     if (!catalog->names.count) {
         add_user_rows(catalog, false);
         add_families(catalog, json_families, "");
         add_user_rows(catalog, true);
         add_families(catalog, onnx_families, onnx_prefix);
     }
+    return catalog->names;
+}
+
+static Versions find_versions(Catalog *catalog, const char *op) {
+    catalog_names(catalog);
     const Versions *versions = map_get(&catalog->rows, op);
     versions = versions ? versions : find_custom_onnx(catalog, op);
     return versions ? *versions : (Versions){0};

@@ -21,5 +21,7 @@ const char *operator_domain(Context *context, const char *op);
 const Operator *catalog_find(Catalog *catalog, const char *op, int version);
 // The end of a message about an operator that was not found: `; did you mean "relu"?`
 const char *catalog_advice(Catalog *catalog, const char *op);
+// Of every operator, each once.
+StringList catalog_names(Catalog *catalog);
 
 #endif

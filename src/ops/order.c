@@ -175,6 +175,12 @@ static void check_wanted(const Sorter *sorter, StringList wanted) {
     }
 }
 
+static void note_unused(Scope *scope, const ModelNode *node) {
+    FOR_EACH (name, node->outputs)
+        if (name[0])
+            PUSH(scope->build->context, scope->unused, name);
+}
+
 ModelNodeList order_nodes(Scope *scope, StringList wanted) {
     Sorter sorter = {.context = scope->build->context, .scope = scope};
     define_all(&sorter, scope->model);
@@ -188,8 +194,11 @@ ModelNodeList order_nodes(Scope *scope, StringList wanted) {
         if (sorter.order.items[k]->is_needed)
             mark_needed(&sorter, sorter.order.items[k]->reads);
     ModelNodeList needed = {0};
-    FOR_EACH (source, sorter.order)
+    FOR_EACH (source, sorter.order) {
         if (source->is_needed)
             PUSH(sorter.context, needed, source->node);
+        else if (!operator_domain(sorter.context, source->node->op))
+            note_unused(scope, source->node);
+    }
     return needed;
 }

@@ -1,6 +1,7 @@
 // The operator table as a JSON Schema of graph files, with one line for each operator.
 #include <limits.h>
 
+#include "ops/catalog.h"
 #include "ops/reference.h"
 #include "ops/signature.h"
 
@@ -124,18 +125,21 @@ static void append_name(Text *text, const Operator *row) {
     text_add(text, "}");
 }
 
-static void append_each_row(Text *text, void (*append_row)(Text *, const Operator *)) {
+static void append_each_row(Text *text, Catalog *catalog,
+                            void (*append_row)(Text *, const Operator *)) {
     const char *separator = "\n  ";
-    for (const Family *const *family = json_families; *family; family++) {
-        for (int k = 0; k < (*family)->count; k++) {
-            text_add(text, separator);
-            append_row(text, &(*family)->rows[k]);
-            separator = ",\n  ";
-        }
+    StringList names = catalog_names(catalog);
+    FOR_EACH (name, names) {
+        if (operator_domain(text->context, name))
+            continue;
+        text_add(text, separator);
+        append_row(text, catalog_find(catalog, name, 0));
+        separator = ",\n  ";
     }
 }
 
-void append_graph_schema(Text *text) {
+void append_graph_schema(Text *text, const UserCode *user_code) {
+    Catalog catalog = {.context = text->context, .user_code = user_code};
     append_json(text, head);
     StringList dtypes = {0};
     for (DType dtype = DTYPE_BOOL; dtype < DTYPE_COUNT; dtype++)
@@ -143,9 +147,9 @@ void append_graph_schema(Text *text) {
     append_json(text, "'dtype': {'type': 'string', ");
     append_strings(text, "examples", dtypes);
     append_json(text, "},\n'op': {'anyOf': [");
-    append_each_row(text, append_name);
+    append_each_row(text, &catalog, append_name);
     append_json(text, ",\n  {'type': 'string', 'pattern': '^onnx[.]'}]},\n");
     append_json(text, node_head);
-    append_each_row(text, append_rule);
+    append_each_row(text, &catalog, append_rule);
     text_add(text, "]}\n}\n}\n");
 }

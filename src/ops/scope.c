@@ -127,27 +127,6 @@ static void require_supported(const Scope *scope, ModelNodeList nodes) {
     fail(context, "%s", text_string(&text));
 }
 
-// A misspelt operator or attribute is a mistake even in a node that nothing reads. But exporters
-// leave unused ONNX nodes behind, and --output is a way to cut off what is not supported.
-static void check_operators(const Scope *scope, ModelNodeList needed) {
-    Build *build = scope->build;
-    ModelNodeList nodes = {0};
-    FOR_EACH (node, needed)
-        PUSH(build->context, nodes, node);
-    int first_other = nodes.count;
-    for (int k = 0; k < scope->model->nodes.count && !build->options->outputs.count; k++)
-        if (!scope_opset(scope, scope->model->nodes.items[k].op))
-            PUSH(build->context, nodes, &scope->model->nodes.items[k]);
-    require_supported(scope, nodes);
-    const char *place = build->context->place;
-    for (int k = first_other; k < nodes.count; k++) {
-        const ModelNode *node = nodes.items[k];
-        build->context->place = node_place(scope, node);
-        signature_bind(build->context, find_signature(build, find_row(scope, node)), node);
-    }
-    build->context->place = place;
-}
-
 static void record_result(const Scope *scope, const char *name, const Origin *origin) {
     NodeResultList *results = scope->build->options->results;
     const Value *value = scope_find(scope, name);
@@ -206,7 +185,7 @@ ValueList scope_build(Scope *scope, StringList wanted) {
     const Origin *origin = graph->origin;
     ModelNodeList nodes = order_nodes(scope, wanted);
     if (!scope->outer)
-        check_operators(scope, nodes);
+        require_supported(scope, nodes);
     for (int k = 0; k < scope->model->constants.count; k++) {
         const ModelConstant *constant = &scope->model->constants.items[k];
         scope_define(scope, constant->name,
@@ -220,6 +199,16 @@ ValueList scope_build(Scope *scope, StringList wanted) {
     FOR_EACH (name, wanted)
         PUSH(context, values, *scope_find(scope, name));
     return values;
+}
+
+int call_repeat(const Call *call) {
+    Map *repeats = &call->scope->build->repeats;
+    int *count = map_get_pointer(repeats, call->node);
+    if (!count) {
+        count = NEW(call->context, int, 1);
+        map_put_pointer(call->context, repeats, call->node, count);
+    }
+    return (*count)++;
 }
 
 ValueList call_subgraph(const Call *call, const Model *model, ValueList arguments) {

@@ -24,6 +24,8 @@ typedef struct {
     Map examples;  // Array by input tensor
     Map variables; // the names that something is differentiated by
     Map promoted;  // by name, the inputs that stand for constants among those
+    Map repeats;   // by node, how often call_repeat has been asked
+    Tensor *calls; // the state that counts the calls, once something reads it
 } Build;
 
 // The names of one graph, subgraph or function body.
@@ -33,6 +35,8 @@ typedef struct Scope {
     const Model *model;
     Map values;
     Map needed; // the names that the wanted outputs depend on
+    // The results of the other nodes, but for ONNX ones: exporters leave such nodes behind.
+    StringList unused;
     int depth;
 } Scope;
 
@@ -57,7 +61,8 @@ StringList model_output_names(Context *context, const Model *model);
 // order.c
 
 // The nodes that `wanted` needs, each after those that it reads and otherwise in the file's order.
-// Sets scope->needed. Fails on a name that is defined twice or not at all, and on a cycle.
+// Sets scope->needed and scope->unused. Fails on a name that is defined twice or not at all, and on
+// a cycle.
 ModelNodeList order_nodes(Scope *scope, StringList wanted);
 
 // inputs.c

@@ -1,4 +1,5 @@
-// --state: pairs of an input and the output that feeds it on the next call.
+// --state: pairs of an input and the output that feeds it on the next call. Random operators add
+// one.
 #include <string.h>
 
 #include "base/suggest.h"
@@ -69,6 +70,23 @@ static TensorList without(Context *context, TensorList tensors, const Map *names
     return rest;
 }
 
+Expr call_count_of_calls(const Call *call) {
+    Build *build = call->scope->build;
+    if (!build->calls) {
+        build->calls = tensor_new(call->pool, DTYPE_UINT64, (Shape){0});
+        build->calls->name = "random_calls";
+        build->calls->role = TENSOR_INPUT;
+    }
+    return element_of(build->calls);
+}
+
+static void connect_count_of_calls(Graph *graph, Tensor *calls) {
+    Expr count = element_of(calls);
+    PUSH(graph->context, graph->inputs, calls);
+    graph_output(graph, "random_calls + 1",
+                 graph_map(graph, (Shape){0}, expr_add(count, expr_like(count, 1))));
+}
+
 void connect_states(const Build *build) {
     Graph *graph = build->graph;
     Context *context = build->context;
@@ -88,7 +106,9 @@ void connect_states(const Build *build) {
         PUSH(context, graph->inputs, input);
         append_next_state(graph, input, find_tensor(context, outputs, "output", pair.output));
     }
-    graph->state_count = build->options->states.count;
+    if (build->calls)
+        connect_count_of_calls(graph, build->calls);
+    graph->state_count = build->options->states.count + (build->calls != NULL);
     if (graph->state_count)
         drop_overrides(graph);
 }

@@ -47,7 +47,10 @@ const Operator *user_operator(Context *context, const UserCode *code, int positi
                         type);
     }
     text_add(&signature, ")");
-    Operator row = {.signature = text_string(&signature), .build = build_call, .datum = position};
+    Operator row = {.signature = text_string(&signature),
+                    .summary = "A function in C.",
+                    .build = build_call,
+                    .datum = position};
     return duplicate(context, &row, 1, sizeof row);
 }
 

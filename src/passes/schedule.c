@@ -1,7 +1,7 @@
 // Turns each node of the final graph into a step made of kernels.
 #include "base/integer.h"
 #include "ir/loop.h"
-#include "passes/axes.h"
+#include "passes/cost.h"
 #include "passes/kernel.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -41,13 +41,10 @@ static const char *kernel_kind(const Kernel *kernel) {
     return expr_equals(kernel->node->nest.guard, 1) ? "matmul" : "convolution";
 }
 
-static double count_bytes(TensorList tensors, double most_elements) {
-    double total = 0;
-    FOR_EACH (tensor, tensors) {
-        double elements = (double)shape_max_count(tensor->shape);
-        total += (elements < most_elements ? elements : most_elements) * dtype_bytes(tensor->dtype);
-    }
-    return total;
+static void set_cost(Context *context, Step *step) {
+    Cost cost = step_cost(context, step, (ExprList){0}, NULL);
+    step->flops = cost.flops;
+    step->bytes = cost.bytes;
 }
 
 static Step make_step(Context *context, const Node *node, int threads);
@@ -58,12 +55,10 @@ static Step make_loop_step(Context *context, const Node *node, int threads) {
     NodeList members = loop_nodes(context, loop);
     FOR_EACH (member, members) {
         Step part = make_step(context, member, threads);
-        double repeats = member_at < loop->entry.count ? 1 : (double)loop->count->high;
-        step.flops += part.flops * repeats;
-        step.bytes += part.bytes * repeats;
         step.is_parallel |= part.is_parallel;
         PUSH(context, step.parts, part);
     }
+    set_cost(context, &step);
     return step;
 }
 
@@ -71,26 +66,20 @@ static Step make_step(Context *context, const Node *node, int threads) {
     if (node->kind == NODE_LOOP)
         return make_loop_step(context, node, threads);
     Step step = {.node = node, .kind = "check"};
-    double repeats = 1, points = (double)MAX_TENSOR_ELEMENTS;
     bool can_share = node->kind == NODE_GROUP;
     if (node->kind == NODE_GROUP) {
         FOR_EACH (member, node->group.members)
             add_kernels(context, &step, member);
         step.kind = "group";
-        repeats = (double)node->group.tile_count->high;
     } else if (node->kind == NODE_NEST) {
         add_kernels(context, &step, node);
         const Kernel *last = step.kernels.count ? step.kernels.items[step.kernels.count - 1] : NULL;
         step.kind = last ? kernel_kind(last) : "empty";
         can_share = last && last->nest.kept > 0;
-        points = count_points(&node->nest, first_axes(node->nest.box.rank));
     } else if (node->kind == NODE_CALL || node->kind == NODE_MEASURE) {
         step.kind = node->kind == NODE_CALL ? "call" : "size";
     }
-    FOR_EACH (kernel, step.kernels)
-        step.flops += kernel->flops * repeats;
-    step.bytes = count_bytes(kernel_inputs(context, node), points) +
-                 count_bytes(node_outputs(context, node), points);
+    set_cost(context, &step);
     step.is_parallel =
         threads > 1 && can_share && step.flops + step.bytes * FLOPS_PER_BYTE >= PARALLEL_FLOPS;
     return step;

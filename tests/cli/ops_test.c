@@ -128,3 +128,11 @@ CONTEXT_TEST(ops, without_libclang_signatures_are_asked_for) {
 }
 
 #endif
+
+CONTEXT_TEST(ops, are_in_the_schema) {
+    Folder folder = folder_with_node(context, "'op': 'shift', 'inputs': ['q', 'b']");
+    const char *schema = shell_ok(folder, "graphcc ops --schema " STATED);
+    EXPECT_CONTAINS(schema, "{\"const\": \"shift\", ");
+    EXPECT_CONTAINS(schema, "\"by\": {\"$ref\": \"#/definitions/real\"}");
+    expect_refusal(shell(folder, "graphcc ops " STATED), 2, "--schema");
+}

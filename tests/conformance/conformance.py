@@ -17,16 +17,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import onnx
+from cases import Case
+from onnx import numpy_helper
 
 DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
 SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
+PLAIN, NARROW = "node: plain numeric tensors", "node: 8-bit floats, 4- and 2-bit types"
+DRAWS, OTHER = "node: random draws", "node: sequences, optionals, strings, images, training"
+GROUPS = [PLAIN, NARROW, DRAWS, OTHER, *SUITES[1:]]
 PASSED, DIFFERS, REFUSED, FAILED = "passed", "differs", "out of scope", "failed"
 
 # Cases whose stored outputs graphcc does not reproduce, with the reason.
 RANDOM = "The stored output is a draw from numpy's generator. Types and shapes agree."
 NOISE = (
-    "The stored output has rounding noise of 2e-7 where the exact result is 0. "
-    "The case passes at the default tolerance of `graphcc verify`."
+    "Element [0, 5, 0, 1] is the imaginary part of a sum of real numbers with the signs +1 and -1, "
+    "so it is 0. The stored output has 1.9e-7 there, which is over the absolute tolerance. "
+    "These pass at the default tolerance of `graphcc verify`."
+)
+WRAPS = (
+    "The specification says y = saturate(x / y_scale + y_zero_point), but the stored output wraps. "
+    "In the first case, element [1, 2] rounds to -236: the file has -236 + 256 = 20, and graphcc "
+    "gives -128. These pass against ONNX Runtime's output."
 )
 DIFFERENCES = {
     "test_bernoulli*": RANDOM,
@@ -34,8 +45,7 @@ DIFFERENCES = {
     "test_training_dropout_mask": RANDOM,
     "test_training_dropout_default*": RANDOM,
     "test_dft_inverse*": NOISE,
-    "test_qlinearmatmul_?D_int8_*": "The stored output wraps around. The specification, "
-    "and graphcc, saturate.",
+    "test_qlinearmatmul_?D_int8_*": WRAPS,
 }
 
 # What a refusal must say for a case to count as out of scope.
@@ -50,7 +60,7 @@ EMPTY_INPUT = "An empty optional or sequence as an input, which no caller can pa
 
 @dataclass
 class Result:
-    suite: str
+    group: str
     name: str
     operators: set[tuple[str, str]]
     outcome: str
@@ -93,6 +103,17 @@ def flatten_case(case: Path, graph: onnx.GraphProto, copy: Path) -> bool:
     return True
 
 
+def expect_runtime_output(folder: Path) -> None:
+    """Replaces the stored output of a copied case with ONNX Runtime's."""
+    model, data_set = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
+    feeds = {
+        value.name: numpy_helper.to_array(onnx.load_tensor(data_set / f"input_{k}.pb"))
+        for k, value in enumerate(model.graph.input)
+    }
+    (output,) = Case(model, feeds).expected()
+    onnx.save_tensor(numpy_helper.from_array(output), data_set / "output_0.pb")
+
+
 def judge(case: Path, graph: onnx.GraphProto, verify: list[str]) -> tuple[str, str]:
     def run(*options: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([*verify, *options, folder], capture_output=True, text=True)
@@ -106,7 +127,9 @@ def judge(case: Path, graph: onnx.GraphProto, verify: list[str]) -> tuple[str, s
         if done.returncode == 0:
             return PASSED, ""
         differs = done.returncode == 1 and " differs in " in done.stderr
-        if reason and differs and (reason != NOISE or run().returncode == 0):
+        if reason == WRAPS:
+            expect_runtime_output(Path(folder))
+        if reason and differs and (reason == RANDOM or run().returncode == 0):
             return DIFFERS, reason
     for message, kind in REFUSALS.items():
         if done.returncode == 1 and message in done.stderr:
@@ -114,10 +137,22 @@ def judge(case: Path, graph: onnx.GraphProto, verify: list[str]) -> tuple[str, s
     return FAILED, done.stderr.replace(folder, case.name).strip() or f"status {done.returncode}"
 
 
+def group_of(case: Path, graph: onnx.GraphProto, detail: str) -> str:
+    types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
+    if case.parent.name != "node":
+        return case.parent.name
+    if onnx.TensorProto.UNDEFINED in types or detail in REFUSALS.values():
+        return OTHER
+    if detail == RANDOM:
+        return DRAWS
+    return NARROW if max(types) > onnx.TensorProto.BFLOAT16 else PLAIN
+
+
 def run_case(case: Path, verify: list[str]) -> Result:
     graph = onnx.load(case / "model.onnx").graph
+    outcome, detail = judge(case, graph, verify)
     return Result(
-        case.parent.name, case.name, set(operators_of(graph)), *judge(case, graph, verify)
+        group_of(case, graph, detail), case.name, set(operators_of(graph)), outcome, detail
     )
 
 
@@ -155,13 +190,13 @@ def operator_table(graphcc: str, results: list[Result]) -> str:
 
 def report(graphcc: str, results: list[Result]) -> str:
     outcomes = [PASSED, DIFFERS, REFUSED, FAILED]
-    counts = collections.Counter((result.suite, result.outcome) for result in results)
+    counts = collections.Counter((result.group, result.outcome) for result in results)
     groups = collections.defaultdict(list)
     for result in results:
         groups[result.outcome, result.detail].append(result.name)
     suites = table(
-        ["Suite", *(outcome.capitalize() for outcome in outcomes)],
-        *([suite, *(counts[suite, outcome] for outcome in outcomes)] for suite in SUITES),
+        ["Cases", *(outcome.capitalize() for outcome in outcomes)],
+        *([group, *(counts[group, outcome] for outcome in outcomes)] for group in GROUPS),
     )
     differences = table(
         ["Cases", "Why"],

@@ -1,6 +1,7 @@
 """Single ONNX nodes with random shapes and attributes, beyond those of the backend tests.
 
-Where ONNX Runtime departs from ONNX's reference implementation, a comment marks what is left out.
+ONNX Runtime judges them, except where it departs from the specification or refuses a valid node.
+There a comment says how, and ONNX's reference evaluator or an equivalent node is the judge.
 """
 
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import onnx
+from cases import Case
 from onnx import helper, numpy_helper
 
 
@@ -24,9 +26,6 @@ def ints(values: object) -> Fixed:
 
 def reals(values: object) -> Fixed:
     return Fixed(np.array(values, np.float32))
-
-
-Case = tuple[onnx.ModelProto, dict[str, np.ndarray]]
 
 
 def node(op: str, opset: int, *inputs: object, outputs: int = 1, **attributes: object) -> Case:
@@ -51,7 +50,7 @@ def node(op: str, opset: int, *inputs: object, outputs: int = 1, **attributes: o
         [numpy_helper.from_array(v.array, name) for name, v in pairs if isinstance(v, Fixed)],
     )
     opsets = [helper.make_opsetid(domain, opset)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds
+    return Case(helper.make_model(graph, opset_imports=opsets, ir_version=10), feeds)
 
 
 class Draw:
@@ -126,10 +125,29 @@ def pool(d: Draw) -> Case:
         return node("MaxPool", 19, x, outputs=2, storage_order=d.flag(), **window)
     if d.flag():
         return node("LpPool", 19, x, p=d.number(1, 3), **window)
-    counts_pads = d.flag() if "pads" in window else 0
-    if counts_pads:  # pads that differ are miscounted
-        window["pads"] = [min(window["pads"])] * 2 * spatial
-    return node("AveragePool", 19, x, count_include_pad=counts_pads, **window)
+    counts_pads = d.flag()  # it miscounts pads that differ
+    case = node("AveragePool", 19, x, count_include_pad=counts_pads, **window)
+    if not (counts_pads and window.get("ceil_mode")):  # there the reference shifts the windows
+        return case.by_reference(counts_pads)
+    pads = window.pop("pads")
+    padded = np.pad(x, [(0, 0), (0, 0), *zip(pads[:spatial], pads[spatial:], strict=True)])
+    kept = tuple(map(slice, case.expected()[0].shape))
+    return case.like(node("AveragePool", 19, padded, **window), lambda y: [y[kept]])
+
+
+@maker
+def same_padding(d: Draw) -> Case:
+    """ONNX Runtime refuses dilations here, and the reference miscounts the pads."""
+    sizes, kernel, strides, dilations = (np.array(d.numbers(2, 1, most)) for most in [9, 3, 4, 2])
+    x, w = d.floats(1, 2, *sizes), Fixed(d.floats(3, 2, *kernel))
+    window = {"strides": strides.tolist(), "dilations": dilations.tolist()}
+    total = np.maximum((sizes - 1) // strides * strides + (kernel - 1) * dilations + 1 - sizes, 0)
+    is_lower = d.flag()
+    before = (total + is_lower) // 2
+    case = node("Conv", 19, x, w, auto_pad="SAME_LOWER" if is_lower else "SAME_UPPER", **window)
+    return case.like(
+        node("Conv", 19, x, w, pads=[*before.tolist(), *(total - before).tolist()], **window)
+    )
 
 
 @maker
@@ -161,14 +179,14 @@ def quantize(d: Draw) -> Case:
     axis, block = d.axis(x), d.number(0, 3)
     shape = list(x.shape)
     shape[axis] = -(-shape[axis] // max(block, 1))
-    block = block if np.prod(shape) > 1 else 0  # a single block
+    is_single = block and np.prod(shape) == 1  # it refuses a single block
     shape = shape if block else x.shape[axis]
     scale = reals(2.0 ** -d.whole(shape, 2, 8))
     zero = Fixed(d.whole(shape, 0, 99, d.pick(np.int8, np.uint8, np.int16)))
-    if d.flag():
-        return node("QuantizeLinear", 21, x, scale, zero, axis=axis, block_size=block)
-    x = d.whole(x.shape, 0, 127, zero.array.dtype)
-    return node("DequantizeLinear", 21, x, scale, zero, axis=axis, block_size=block)
+    op, x = d.pick(
+        ("QuantizeLinear", x), ("DequantizeLinear", d.whole(x.shape, 0, 127, zero.array.dtype))
+    )
+    return node(op, 21, x, scale, zero, axis=axis, block_size=block).by_reference(is_single)
 
 
 @maker
@@ -189,13 +207,33 @@ def resize(d: Draw) -> Case:
 
 
 @maker
+def resize_unevenly(d: Draw) -> Case:
+    """ONNX Runtime copies an axis whose size stays, and aligns corners by the rounded size."""
+    x = d.floats(1, 2, *d.numbers(2, 3, 7))
+    scales = reals([1, 1, *(d.pick(0.75, 1.125, 1.25, 1.75, 2.5) for _ in range(2))])
+    mode = d.pick("nearest", "linear", "cubic")
+    mapping = d.pick("half_pixel", "asymmetric", "align_corners")
+    options = {"mode": mode, "coordinate_transformation_mode": mapping}
+    if mode != "nearest":
+        options |= {"antialias": d.flag(), "exclude_outside": d.flag() if mode == "cubic" else 0}
+    return node("Resize", 19, x, None, scales, **options).by_reference()
+
+
+@maker
 def grid_sample(d: Draw) -> Case:
     mode = d.pick("nearest", "linear", "cubic")
     spatial = 2 if mode == "cubic" else d.number(2, 3)
     x = d.floats(2, 3, *d.numbers(spatial, 2, 6))
     grid = d.floats(2, *d.numbers(spatial, 1, 5), spatial)
-    padding = d.pick("zeros", "reflection", "zeros" if mode == "cubic" else "border")
-    return node("GridSample", 20, x, grid, mode=mode, padding_mode=padding, align_corners=d.flag())
+    padding, corners = d.pick("zeros", "reflection", "border"), d.flag()
+    case = node("GridSample", 20, x, grid, mode=mode, padding_mode=padding, align_corners=corners)
+    if mode != "cubic" or padding != "border":
+        return case
+    # Both clamp the coordinate, each in its own way. PyTorch clamps each cell that is read.
+    margin, sizes = 32, np.array(x.shape[:1:-1], np.float32) - corners
+    padded = np.pad(x, [(0, 0), (0, 0), (margin, margin), (margin, margin)], "edge")
+    shrunk = grid * sizes / (sizes + 2 * margin)
+    return case.like(node("GridSample", 20, padded, shrunk, mode=mode, align_corners=corners))
 
 
 @maker
@@ -206,6 +244,7 @@ def regions(d: Draw) -> Case:
         rois = np.column_stack([images, corners]).astype(np.float32)
         return node("MaxRoiPool", 16, x, rois, pooled_shape=[height, width], spatial_scale=0.5)
     options = {"output_height": height, "output_width": width, "sampling_ratio": d.number(0, 2)}
+    options["mode"] = d.pick("avg", "max")
     return node("RoiAlign", d.pick(10, 16), x, corners, images, spatial_scale=0.5, **options)
 
 
@@ -248,7 +287,7 @@ def normalize(d: Draw) -> Case:
 def slices(d: Draw) -> Case:
     x = d.tensor()
     axes = d.axes(x)
-    starts = [d.number(-x.shape[axis], 7) for axis in axes]
+    starts = d.numbers(len(axes), -8, 7)
     ends = [d.pick(d.number(-8, 8), -(2**63), 2**40) for _ in axes]
     steps = [d.pick(1, 2, 3, -1, -2) for _ in axes]
     return node("Slice", 13, x, ints(starts), ints(ends), ints(axes), ints(steps))
@@ -258,8 +297,9 @@ def slices(d: Draw) -> Case:
 def pad(d: Draw) -> Case:
     x, mode = d.tensor(), d.pick("constant", "reflect", "edge", "wrap")
     axes = d.axes(x)
-    pads = [d.number(0, x.shape[axis] - 1) for axis in axes * 2]
-    return node("Pad", 19, x, ints(pads), d.floats(), ints(axes), mode=mode)
+    is_wide = d.flag()  # it reflects and wraps just once
+    pads = [d.number(0, 13 if is_wide else x.shape[axis] - 1) for axis in axes * 2]
+    return node("Pad", 19, x, ints(pads), d.floats(), ints(axes), mode=mode).by_reference(is_wide)
 
 
 @maker
@@ -308,8 +348,9 @@ def fourier(d: Draw) -> Case:
     onesided, length = d.flag() if x.shape[2] == 1 else 0, d.number(2, 8)
     if d.flag():
         inverse = 0 if onesided else d.flag()
-        padded = ints(x.shape[1] + length)  # a signal that is cut short
-        return node("DFT", 17, x, d.pick(None, padded), inverse=inverse, onesided=onesided)
+        change = d.pick(0, length, 1 - length)  # it mistakes a signal that is cut short
+        size = ints(x.shape[1] + change) if change else None
+        return node("DFT", 17, x, size, inverse=inverse, onesided=onesided).by_reference(change < 0)
     real = x[..., :1].copy()
     return node("STFT", 17, real, ints(d.number(1, 3)), d.floats(length), onesided=onesided)
 
@@ -341,11 +382,11 @@ def algebra(d: Draw) -> Case:
 @maker
 def attention(d: Draw) -> Case:
     heads, share, queries, keys, width = d.numbers(5, 1, 4)
-    q = d.floats(2, heads * share, queries + 1, width)  # a single causal query sees every key
-    queries = q.shape[2]
+    q, is_causal = d.floats(2, heads * share, queries, width), d.flag()
     k, v, past_k, past_v = (d.floats(2, heads, size, width) for size in [keys, keys, 3, 3])
     mask = d.pick(None, d.floats(queries, keys + 3), d.floats(2, 1, queries, keys + 3))
-    return node("Attention", 23, q, k, v, mask, past_k, past_v, outputs=3, is_causal=d.flag())
+    case = node("Attention", 23, q, k, v, mask, past_k, past_v, outputs=3, is_causal=is_causal)
+    return case.by_reference(is_causal and queries == 1)  # it lets a single query see every key
 
 
 @maker
@@ -361,7 +402,6 @@ def elementwise(d: Draw) -> Case:
 
 @maker
 def recurrent(d: Draw) -> Case:
-    """ONNX Runtime has no batch-first layout."""
     op, gates, functions = d.pick(("RNN", 1, 1), ("GRU", 3, 2), ("LSTM", 4, 3))
     steps, batch, features = d.numbers(3, 1, 6)
     units = d.number(1, 20)
@@ -388,3 +428,29 @@ def recurrent(d: Draw) -> Case:
         attributes["activation_alpha"] = [0.25, 0.125][:sides]
         attributes["activation_beta"] = [0.5, 0.25][:sides]
     return node(op, 14, *inputs, outputs=3 if op == "LSTM" else 2, **attributes)
+
+
+@maker
+def batch_first(d: Draw) -> Case:
+    """ONNX Runtime has no such layout, and the reference mistakes the shape of the state."""
+    op, gates = d.pick(("RNN", 1), ("GRU", 3), ("LSTM", 4))
+    batch, steps, features, units = d.numbers(4, 1, 6)
+    w, r = (Fixed(d.floats(1, gates * units, size) / 2) for size in [features, units])
+    x = d.floats(batch, steps, features)
+    plain = node(op, 14, x.swapaxes(0, 1).copy(), w, r, outputs=2, hidden_size=units)
+    case = node(op, 14, x, w, r, outputs=2, hidden_size=units, layout=1)
+    return case.like(plain, lambda y, h: [y.transpose(2, 0, 1, 3), h.swapaxes(0, 1)])
+
+
+@maker
+def batched_scan(d: Draw) -> Case:
+    batch, steps, width = d.numbers(3, 1, 4)
+    total, item, result, copy = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [width]) for name in "tirc"
+    )
+    nodes = [helper.make_node("Sub", ["i", "t"], ["r"]), helper.make_node("Neg", ["r"], ["c"])]
+    body = helper.make_graph(nodes, "body", [total, item], [result, copy])
+    lengths = d.pick(None, d.whole([batch], 1, steps))
+    operands = lengths, d.floats(batch, width), d.floats(batch, steps, width)
+    options = {"body": body, "num_scan_inputs": 1, "directions": [d.flag()]}
+    return node("Scan", 8, *operands, outputs=2, **options)

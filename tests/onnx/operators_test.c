@@ -6,6 +6,7 @@
 #include "ops/signature.h"
 #include "parse/read.h"
 #include "tests/support/graphs.h"
+#include "tests/support/shell.h"
 
 // A tensor is "DTYPE[SIZES] [DATA]". The first input is passed at run time and the rest are
 // constants; "" leaves one out.
@@ -86,6 +87,8 @@ static const Case results[] = {
      "int4[4] [0,2,-8,7]", 0},
     {21, "DequantizeLinear", "'block_size':2", {"int4[1,3] [1,-2,3]", "float32[1,2] [1,10]"},
      "float32[1,3] [1,-2,30]", 0},
+    {13, "Slice", "", {PAIR, "int64[1] [-3]", "int64[1] [-9]", "int64[1] [0]", "int64[1] [-1]"},
+     "float32[1] [1]", 0},
     {18, "Split", "'num_outputs':2", {"float32[3] [1,2,3]"}, "float32[1] [3]", 1},
     {19, "Pad", "'mode':'wrap'", {PAIR, "int64[2] [3,1]", "", "int64[1] [-1]"},
      "float32[6] [2,1,2,1,2,1]", 0},
@@ -177,6 +180,10 @@ static void expect_result(Context *context, const Case *test) {
     Graph *graph = graph_from_json(context, case_json(context, test), NULL);
     ArrayList inputs = list_of(context, test->inputs[0]),
               expected = list_of(context, test->expected);
+    if (graph->state_count) { // a random operator counts the calls
+        PUSH(context, inputs, array_of(context, "uint64[] 4"));
+        PUSH(context, expected, array_of(context, "uint64[] 5"));
+    }
     expect_close(run_evaluator(graph, NULL, inputs), expected, 1e-6);
     const Schedule *schedule = compile_graph(graph, &(PassOptions){.verify = true});
     expect_close(run_engine(schedule, ENGINE_TCC, NULL, inputs), expected, 1e-6);
@@ -240,4 +247,20 @@ CONTEXT_TEST(onnx_operators, draw_from_their_distributions) {
     Array other = draw(context, "RandomNormalLike", "'mean':3,'scale':2,'seed':2");
     cr_expect_arr_eq(normal.data, same.data, array_bytes(&normal));
     cr_expect_arr_neq(normal.data, other.data, array_bytes(&normal));
+}
+
+CONTEXT_TEST(onnx_operators, draw_afresh_in_each_call_and_each_step_of_a_loop) {
+    Folder folder = folder_new(context);
+    const char *json =
+        "{'graphcc':1,'opset':18,'outputs':['y'],'nodes':["
+        "{'op':'onnx.Loop','inputs':[2,null],'outputs':['y'],'attrs':{'body':{"
+        "'inputs':['i','c'],'outputs':['c','r'],'nodes':["
+        "{'op':'onnx.RandomUniform','outputs':['r'],'attrs':{'shape':[],'seed':1}}]}}}]}";
+    folder_write_json(folder, "draw.json", json);
+    const char *first = shell_ok(folder, "graphcc run draw.json");
+    cr_expect_str_eq(first, shell_ok(folder, "graphcc run draw.json --engine cc"));
+    cr_expect_str_neq(first, shell_ok(folder, "graphcc run draw.json --repeat 2"));
+    Graph *graph = graph_from_json(context, json, NULL);
+    const float *steps = run_evaluator(graph, NULL, random_inputs(graph, NULL, 0)).items[0].data;
+    cr_expect_neq(steps[0], steps[1]);
 }

@@ -146,6 +146,25 @@ CONTEXT_TEST(control, scans_nest_and_follow_their_axes_and_directions) {
                floats(context, "[2,3]", "[117,111,103,121,116,109]")));
 }
 
+CONTEXT_TEST(control, the_first_scan_stops_at_each_length) {
+    const char *json =
+        "{'graphcc':1,'opset':8,'outputs':['total','y'],'inputs':["
+        "{'name':'n','dtype':'int64','shape':[3]},{'name':'z','dtype':'float32','shape':[3]},"
+        "{'name':'x','dtype':'float32','shape':[3,3]}],'nodes':["
+        "{'op':'onnx.Scan','inputs':['n','z','x'],'outputs':['total','y'],'attrs':{"
+        "'num_scan_inputs':1,'directions':[1],'body':{'inputs':['s','e'],'outputs':['t','t'],"
+        "'nodes':[{'op':'add','inputs':['s','e'],'outputs':['t']}]}}}]}";
+    ArrayList inputs = ARRAYS(array_from(context, "int64", "[3]", "[2,0,3]"),
+                              floats(context, "[3]", "[100,200,300]"),
+                              floats(context, "[3,3]", "[1,2,3,4,5,6,7,8,9]"));
+    const Schedule *schedule =
+        compile_graph(graph_from_json(context, json, NULL), &(PassOptions){.verify = true});
+    expect_close(run_engine(schedule, ENGINE_TCC, (int64_t[]){0}, inputs),
+                 ARRAYS(floats(context, "[3]", "[103,200,324]"),
+                        floats(context, "[3,3]", "[102,103,0,0,0,0,309,317,324]")),
+                 0);
+}
+
 static Graph *lstm_graph(Context *context) {
     BuildOptions options = with_range(context, "steps", 0, 9);
     return graph_from_json(

@@ -152,3 +152,13 @@ CONTEXT_TEST(refusals, are_located_and_say_why) {
         EXPECT_CONTAINS(message, cases[k].message);
     }
 }
+
+CONTEXT_TEST(refusals, reach_nodes_that_no_output_needs) {
+    const char *json = "{'graphcc':1,'inputs':[{'name':'x','dtype':'float32','shape':[2,3]}],"
+                       "'outputs':['y'],'nodes':[{'op':'relu','inputs':['x'],'outputs':['y']},"
+                       "{'op':'matmul','inputs':['x','y'],'outputs':['unused']}]}";
+    EXPECT_CONTAINS(refusal(context, json, NULL), "node \"unused\" (matmul): inner sizes differ");
+    BuildOptions cut = {0};
+    PUSH(context, cut.outputs, "y");
+    cr_expect_str_eq(refusal(context, json, &cut), "it was built");
+}

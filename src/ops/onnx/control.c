@@ -1,6 +1,5 @@
-// If, Loop and Scan. Each becomes a loop of the IR where it can. Where its values are sequences or
+// If and Loop. Each becomes a loop of the IR where it can. Where its values are sequences or
 // change their shapes, its decisions are made at compile time and its subgraphs are built in line.
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -9,6 +8,7 @@
 #include "ir/print.h"
 #include "ir/procedure.h"
 #include "ops/onnx/common.h"
+#include "ops/onnx/subgraph.h"
 
 enum { MAX_UNROLLED = 4096 };
 
@@ -49,35 +49,6 @@ static Tensor *build_either(Call *call, void (*as_loop)(Call *), void (*in_line)
     call->context->place = NULL;
     bool is_same = strcmp(first, second) == 0;
     fail(call->context, "%s%s%s", first, is_same ? "" : "\n", is_same ? "" : second);
-}
-
-static Tensor *plain_tensor(const Call *call, Value value) {
-    if (value.kind != VALUE_TENSOR)
-        fail(call->context, "a sequence or an optional cannot depend on a run-time decision");
-    return value.tensor;
-}
-
-static ValueList run_subgraph(const Call *call, const char *name, ValueList arguments, int count) {
-    ValueList results = call_subgraph(call, call_graph(call, name), arguments);
-    if (results.count != count)
-        fail(call->context, "%s has %d outputs, but needs %d", name, results.count, count);
-    return results;
-}
-
-static Tensor *exported(const Call *call, const Loop *loop, Value value) {
-    Tensor *tensor = plain_tensor(call, value);
-    if (!loop_can_export(loop, tensor->shape))
-        fail(call->context, "a result's shape is decided inside the subgraph: %s",
-             describe_shape(tensor, "it"));
-    return tensor;
-}
-
-static void update(const Call *call, Loop *loop, Tensor *state, Value value) {
-    Tensor *next = exported(call, loop, value);
-    if (next->dtype != state->dtype || !shapes_match(call->graph, state->shape, next->shape))
-        fail(call->context, "a run-time decision cannot choose between %s and %s", type_text(state),
-             type_text(next));
-    loop_update(call->graph, loop, state, next);
 }
 
 static Expr truth_of(Tensor *condition) {
@@ -274,13 +245,14 @@ static void build_loop(Call *call) {
                     graph_map(graph, (Shape){0}, index_offset(loop->counter, 1)));
     }
     FOR_EACH (state, states) {
-        update(call, loop, state.tensor, results.items[1 + state_at]);
+        update_state(call, loop, state.tensor, results.items[1 + state_at]);
         call_set_output(call, state_at, state.tensor);
     }
     for (int k = carried_count(call); k < call->output_count; k++)
         if (call_needs(call, k))
-            call_set_output(call, k,
-                            loop_stack(graph, loop, exported(call, loop, results.items[1 + k])));
+            call_set_output(
+                call, k,
+                loop_stack(graph, loop, exported_tensor(call, loop, results.items[1 + k])));
     loop_end(graph, loop);
 
     if (!is_counted) // reaching the bound must not pass for finishing
@@ -327,120 +299,8 @@ static Tensor *repetition(Call *call) {
     return build_either(call, build_loop, unroll_loop);
 }
 
-// Item k of a list of axes or directions, which may be empty for all zeros.
-static int64_t scan_setting(const Call *call, const char *name, int k, int count) {
-    Integers list = call_integers(call, name);
-    if (list.count)
-        require_count(call, name, list.count, count);
-    return list.count ? list.at[k] : 0;
-}
-
-static Tensor *in_direction(const Call *call, Tensor *x, int axis, int64_t direction) {
-    if (direction != 0 && direction != 1)
-        fail(call->context, "a direction must be 0 or 1, not %" PRId64, direction);
-    return build_flip(call->graph, x, direction ? axis_bit(axis) : 0);
-}
-
-static Tensor *move_first_axis(const Call *call, Tensor *x, int64_t to) {
-    int axis = axis_resolve(call->context, to, rank_of(x));
-    Shape shape = tuple_insert(tuple_remove(x->shape, 0), axis, size_of(x, 0));
-    Tuple at = shape_variables(shape);
-    return build_view(call->graph, x, shape, tuple_insert(tuple_remove(at, axis), 0, at.at[axis]));
-}
-
-static int scanned_count(const Call *call, int inputs) {
-    int64_t count = call_integer(call, "num_scan_inputs");
-    if (count < 1 || count > inputs)
-        fail(call->context, "num_scan_inputs is %" PRId64 ", but must be from 1 to %d", count,
-             inputs);
-    return (int)count;
-}
-
-// The first inputs are states, and the rest are scanned.
-static TensorList build_scan_loop(const Call *call, TensorList inputs) {
-    Graph *graph = call->graph;
-    int scanned = scanned_count(call, inputs.count), carried = inputs.count - scanned;
-    const char *directions = call_has(call, "directions") ? "directions" : "scan_input_directions";
-    int *axes = NEW(call->context, int, scanned);
-    Size count = NULL;
-    for (int k = 0; k < scanned; k++) {
-        const Tensor *x = inputs.items[carried + k];
-        axes[k] = axis_resolve(call->context, scan_setting(call, "scan_input_axes", k, scanned),
-                               rank_of(x));
-        count = size_match(graph, count ? count : size_of(x, axes[k]), size_of(x, axes[k]));
-        if (!count)
-            fail_shapes("the scanned inputs differ in length", inputs.items[carried], x);
-    }
-    Loop *loop = loop_begin(graph, count);
-    ValueList arguments = {0};
-    TensorList states = {0};
-    for (int k = 0; k < carried; k++) {
-        Tensor *state = loop_carry(graph, loop, inputs.items[k]);
-        PUSH(call->context, states, state);
-        PUSH(call->context, arguments, tensor_value(state));
-    }
-    for (int k = 0; k < scanned; k++) {
-        int64_t direction = scan_setting(call, directions, k, scanned);
-        Tensor *x = in_direction(call, inputs.items[carried + k], axes[k], direction);
-        PUSH(call->context, arguments, tensor_value(build_pick(graph, x, axes[k], loop->counter)));
-    }
-    ValueList results =
-        run_subgraph(call, "body", arguments, (int)larger(call->output_count, carried));
-    TensorList outputs = {0}, stacks = {0};
-    FOR_EACH (state, states) {
-        update(call, loop, state, results.items[state_at]);
-        PUSH(call->context, outputs, state);
-    }
-    for (int k = carried; k < results.count; k++)
-        PUSH(call->context, stacks,
-             loop_stack(graph, loop, exported(call, loop, results.items[k])));
-    loop_end(graph, loop);
-    FOR_EACH (stack, stacks) {
-        int64_t direction = scan_setting(call, "scan_output_directions", stack_at, stacks.count);
-        int64_t axis = scan_setting(call, "scan_output_axes", stack_at, stacks.count);
-        PUSH(call->context, outputs,
-             move_first_axis(call, in_direction(call, stack, 0, direction), axis));
-    }
-    return outputs;
-}
-
-static Tensor *scan(Call *call) {
-    return call_set_outputs(call, build_scan_loop(call, call_inputs(call, 0)));
-}
-
-// The first version has a batch axis in front of everything, which a second loop runs over.
-static Tensor *batched_scan(Call *call) {
-    if (call_input(call, 0))
-        fail(call->context, "sequence_lens is not supported; export with opset 9 or later");
-    TensorList inputs = call_inputs(call, 1);
-    Size batch = NULL;
-    FOR_EACH (input, inputs) {
-        require_rank(input, "an input", 1, MAX_RANK);
-        batch = size_match(call->graph, batch ? batch : size_of(input, 0), size_of(input, 0));
-        if (!batch)
-            fail_shapes("the batch sizes differ", inputs.items[0], input);
-    }
-    Loop *loop = loop_begin(call->graph, batch);
-    FOR_EACH (input, inputs)
-        inputs.items[input_at] = build_pick(call->graph, input, 0, loop->counter);
-    TensorList outputs = build_scan_loop(call, inputs);
-    FOR_EACH (output, outputs)
-        outputs.items[output_at] = loop_stack(call->graph, loop, output);
-    loop_end(call->graph, loop);
-    return call_set_outputs(call, outputs);
-}
-
 static const Operator rows[] = {
     ROW(1, "If(cond; then_branch: graph, else_branch: graph) -> outputs...", conditional),
     ROW(1, "Loop(M?, cond?, v_initial?...; body: graph) -> outputs...", repetition),
-    ROW(8,
-        "Scan(sequence_lens?, inputs...; body: graph, num_scan_inputs: int, directions: ints?) "
-        "-> outputs...",
-        batched_scan),
-    ROW(9,
-        "Scan(inputs...; body: graph, num_scan_inputs: int, scan_input_axes: ints?, "
-        "scan_input_directions: ints?, scan_output_axes: ints?, scan_output_directions: ints?) "
-        "-> outputs...",
-        scan),
 };
 const Family onnx_control = FAMILY("Control flow", rows);

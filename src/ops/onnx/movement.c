@@ -56,10 +56,11 @@ static Tensor *tile(Call *call) {
 }
 
 // Item k of a slice's starts or ends, counted from the front and limited to the axis.
-static Expr bound_from_data(const Call *call, Tensor *bounds, int k, Size size, bool is_backward) {
+static Expr bound_from_data(const Call *call, Tensor *bounds, int k, Size size, int least,
+                            bool is_backward) {
     Expr bound = expr_cast(item_of(bounds, graph_size(call->graph, k)), DTYPE_INT64);
     bound = expr_select(expr_less(bound, expr_like(bound, 0)), expr_add(bound, size), bound);
-    return formula_clip(bound, expr_like(bound, -is_backward), index_offset(size, -is_backward));
+    return formula_clip(bound, expr_like(bound, least), index_offset(size, -is_backward));
 }
 
 // With bounds that are data, the run measures each size.
@@ -81,8 +82,10 @@ static Tensor *slice_by_data(const Call *call) {
             steps.count ? larger(smaller(steps.at[k], size->high + 1), -size->high - 1) : 1;
         if (step == 0)
             fail(call->context, "a step must not be 0");
-        Expr start = bound_from_data(call, starts, k, size, step < 0);
-        Expr span = expr_subtract(bound_from_data(call, ends, k, size, step < 0), start);
+        Expr start = bound_from_data(call, starts, k, size, 0, step < 0);
+        start = expr_min(start, index_offset(size, -(step < 0))); // for an empty axis
+        Expr span =
+            expr_subtract(bound_from_data(call, ends, k, size, -(step < 0), step < 0), start);
         Size stride = graph_size(call->graph, step);
         span = expr_add(span, index_offset(stride, step < 0 ? 1 : -1)); // so that it rounds up
         shape.at[axis] =
@@ -94,12 +97,23 @@ static Tensor *slice_by_data(const Call *call) {
     return build_view(call->graph, x, shape, position);
 }
 
+static Index raise_start(Index start, Size size) {
+    return start->high < -size->high ? index_constant(size->pool, 0)
+                                     : index_max(start, index_scale(size, -1));
+}
+
 static Tensor *slice(Call *call) {
     if (call_is_data(call, "starts") || call_is_data(call, "ends"))
         return slice_by_data(call);
-    return build_slice(call->graph, call_input(call, 0), call_sizes(call, "starts"),
-                       call_sizes(call, "ends"), call_integers(call, "axes"),
-                       call_integers(call, "steps"));
+    // Unlike Python, ONNX moves a start that lies before the front onto it, even when going back.
+    Tensor *x = call_input(call, 0);
+    Tuple starts = call_sizes(call, "starts");
+    Integers axes = listed_axes(call, "axes", rank_of(x)), steps = call_integers(call, "steps");
+    for (int k = 0; k < starts.rank && k < axes.count && k < steps.count; k++)
+        if (steps.at[k] < 0)
+            starts.at[k] = raise_start(starts.at[k], size_of(x, (int)axes.at[k]));
+    return build_slice(call->graph, x, starts, call_sizes(call, "ends"),
+                       call_integers(call, "axes"), steps);
 }
 
 static Tensor *concatenate(Call *call) {

@@ -1,5 +1,5 @@
-// ONNX's random operators. Generated code keeps no state, so each element is a hash of the seed and
-// of its position, and every run draws the same numbers.
+// ONNX's random operators. Each element is a hash of the seed, of how often the model has been
+// called, of the steps of the loops around the node, and of its position.
 #include <math.h>
 #include <string.h>
 
@@ -15,31 +15,42 @@ static Expr shift_right(Expr x, uint64_t count) {
     return expr_binary(OP_SHIFT_RIGHT, x, word(x->pool, count));
 }
 
-// Nodes without a seed draw from different streams.
-static uint64_t seed_of(const Call *call, uint64_t stream) {
-    double seed = call_real(call, "seed");
-    const char *output = call->node->outputs.items[0];
-    return call_has(call, "seed") ? hash_bytes(stream, &seed, sizeof seed)
-                                  : hash_bytes(stream, output, strlen(output));
+// The SplitMix64 generator's output at a position in the sequence that starts from `key`.
+static Expr mix(Expr key, Expr position) {
+    Pool *pool = key->pool;
+    Expr x = expr_multiply(expr_cast(position, DTYPE_UINT64), word(pool, 0x9e3779b97f4a7c15));
+    x = expr_add(x, key);
+    x = expr_multiply(expr_binary(OP_XOR, x, shift_right(x, 30)), word(pool, 0xbf58476d1ce4e5b9));
+    return expr_multiply(expr_binary(OP_XOR, x, shift_right(x, 27)),
+                         word(pool, 0x94d049bb133111eb));
 }
 
-// A float64 in (0, 1) for each element of a map, from the SplitMix64 generator.
-static Expr uniform(const Call *call, Shape shape, uint64_t stream) {
-    Pool *pool = call->pool;
-    Expr x = expr_cast(shape_flatten(pool, shape, shape_variables(shape)), DTYPE_UINT64);
-    x = expr_add(expr_multiply(x, word(pool, 0x9e3779b97f4a7c15)),
-                 word(pool, seed_of(call, stream)));
-    x = expr_multiply(expr_binary(OP_XOR, x, shift_right(x, 30)), word(pool, 0xbf58476d1ce4e5b9));
-    x = expr_multiply(expr_binary(OP_XOR, x, shift_right(x, 27)), word(pool, 0x94d049bb133111eb));
+// Nodes without a seed draw from different sequences.
+static Tensor *new_key(const Call *call) {
+    double seed = call_real(call, "seed");
+    const char *output = call->node->outputs.items[0];
+    uint64_t repeat = (uint64_t)call_repeat(call);
+    uint64_t start = call_has(call, "seed") ? hash_bytes(repeat, &seed, sizeof seed)
+                                            : hash_bytes(repeat, output, strlen(output));
+    Expr key = mix(word(call->pool, start), call_count_of_calls(call));
+    FOR_EACH (counter, call->graph->counters)
+        key = mix(key, counter);
+    return graph_map(call->graph, (Shape){0}, key);
+}
+
+// A float64 in (0, 1) for each element of a map. Each use gives other numbers.
+static Expr uniform(const Call *call, Shape shape) {
+    Expr x =
+        mix(element_of(new_key(call)), shape_flatten(call->pool, shape, shape_variables(shape)));
     Expr count = expr_cast(shift_right(x, 41), DTYPE_FLOAT64); // so that float32 holds the result
     return expr_multiply(expr_add(count, expr_like(count, 0.5)), expr_like(count, 0x1p-23));
 }
 
 // By the Box-Muller transform.
 static Expr normal(const Call *call, Shape shape) {
-    Expr logarithm = expr_unary(OP_LOG, uniform(call, shape, 0));
+    Expr logarithm = expr_unary(OP_LOG, uniform(call, shape));
     Expr radius = expr_unary(OP_SQRT, expr_multiply(logarithm, expr_like(logarithm, -2)));
-    Expr angle = expr_multiply(uniform(call, shape, 1), expr_like(radius, 2 * M_PI));
+    Expr angle = expr_multiply(uniform(call, shape), expr_like(radius, 2 * M_PI));
     return expr_multiply(radius, expr_unary(OP_COS, angle));
 }
 
@@ -49,7 +60,7 @@ static Tensor *draw(Call *call) {
     bool is_normal = call->datum;
     double start = call_real(call, is_normal ? "mean" : "low");
     double spread = is_normal ? call_real(call, "scale") : call_real(call, "high") - start;
-    Expr unit = is_normal ? normal(call, shape) : uniform(call, shape, 0);
+    Expr unit = is_normal ? normal(call, shape) : uniform(call, shape);
     Expr value = expr_add(expr_multiply(unit, expr_like(unit, spread)), expr_like(unit, start));
     return build_map(call->graph, shape, value,
                      onnx_dtype(call, "dtype", like ? like->dtype : DTYPE_FLOAT32));
@@ -58,7 +69,7 @@ static Tensor *draw(Call *call) {
 static Tensor *bernoulli(Call *call) {
     Tensor *chances = call_input(call, 0);
     return build_map(call->graph, chances->shape,
-                     expr_less(uniform(call, chances->shape, 0), element_of(chances)),
+                     expr_less(uniform(call, chances->shape), element_of(chances)),
                      onnx_dtype(call, "dtype", chances->dtype));
 }
 
@@ -67,7 +78,7 @@ static Tensor *multinomial(Call *call) {
     Tensor *logits = call_input(call, 0);
     require_rank(logits, "input", 2, 2);
     Shape shape = tuple_insert(logits->shape, 1, positive_size(call, "sample_size"));
-    Expr noise = expr_unary(OP_NEGATE, expr_unary(OP_LOG, uniform(call, shape, 0)));
+    Expr noise = expr_unary(OP_NEGATE, expr_unary(OP_LOG, uniform(call, shape)));
     Expr score = expr_subtract(expr_load(logits, tuple_remove(shape_variables(shape), 1)),
                                expr_unary(OP_LOG, noise));
     Tensor *classes = build_arg_extreme(call->graph, COMBINE_MAX,
@@ -85,7 +96,7 @@ static Tensor *dropout(Call *call) {
         ratio =
             expr_select(call_scalar(call, "training_mode", DTYPE_BOOL), ratio, expr_like(ratio, 0));
         if (!expr_equals(ratio, 0))
-            kept = expr_less(ratio, uniform(call, x->shape, 0));
+            kept = expr_less(ratio, uniform(call, x->shape));
         value = expr_divide(value, expr_subtract(expr_like(ratio, 1), ratio));
     }
     if (call_wants(call, 1))

@@ -22,6 +22,7 @@
     X(trees)             \
     X(recurrent)         \
     X(control)           \
+    X(scans)             \
     X(sequences)
 
 #define DECLARE(name) extern const Family onnx_##name;

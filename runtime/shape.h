@@ -22,7 +22,7 @@ typedef struct {
     ptrdiff_t depth, depth_stride, weight_stride;
     ptrdiff_t block;      // how many tiles go through all the panels together
     ptrdiff_t prefetches; // whether the weights are too many to stay in cache
-    ptrdiff_t tile;       // Winograd: the side of an output tile
+    ptrdiff_t tile;       // Winograd: the side of an output tile. Paired: the most tiles in a block
 } gk_shape;
 
 // Takes the results for `lanes` columns of one row, while they are still in a register.
@@ -41,6 +41,8 @@ typedef struct {
     // Whether these are constants where the routine is compiled: the columns; all of the last axis.
     int has_fixed_columns, has_fixed_line;
     int is_costly; // `finish` needs many registers, so it runs in a loop of its own
+    // Paired: the sum of squares that rows are scaled to, and from [8] on, 8 values for each panel.
+    const float *corrections;
 } gk_operands;
 
 // Where a part of `count` items begins. It ends where the next part begins.

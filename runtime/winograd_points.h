@@ -1,4 +1,4 @@
-// What the Winograd routine and the compiler, which transforms its weights, must agree on.
+// What the routines of winograd.h and paired.h must agree on with the compiler.
 #ifndef GRAPHCC_RUNTIME_WINOGRAD_POINTS_H
 #define GRAPHCC_RUNTIME_WINOGRAD_POINTS_H
 
@@ -9,5 +9,8 @@
 
 // The most columns whose products are in scratch at once.
 enum { GK_WINOGRAD_COLUMNS = 64 };
+
+// The height of a tile in the paired product.
+enum { GK_PAIRED_ROWS = 5 };
 
 #endif

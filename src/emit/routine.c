@@ -105,10 +105,12 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
     }
     const char *zeros = optional_parameter(writer, kernel->tuning->zeros, false);
     const char *scratch = optional_parameter(writer, kernel->scratch, true);
+    const char *corrections = optional_parameter(writer, kernel->tuning->corrections, false);
     write_line(
-        writer, "const gk_operands operands = {%s, %s, %s, %s, %s, &frame, %s, %d, %d, %d};", input,
-        origin, weights, zeros, scratch, share, expr_is_constant(kernel->geometry.columns),
-        is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]), is_costly(kernel->nest.finish));
+        writer, "const gk_operands operands = {%s, %s, %s, %s, %s, &frame, %s, %d, %d, %d, %s};",
+        input, origin, weights, zeros, scratch, share, expr_is_constant(kernel->geometry.columns),
+        is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]), is_costly(kernel->nest.finish),
+        corrections);
 }
 
 int open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared) {

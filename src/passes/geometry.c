@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "ir/loop.h"
 #include "passes/axes.h"
+#include "passes/paired.h"
 #include "passes/winograd.h"
 
 // A block of input rows should stay in the second-level cache while every panel passes over it.
@@ -23,8 +24,8 @@ typedef struct {
 } Runs;
 
 const char *routine_name(Routine routine) {
-    static const char *const names[] = {"matmul",   "matvec",   "winograd", "depthwise",
-                                        "pool_sum", "pool_max", "pool_min"};
+    static const char *const names[] = {"matmul",    "matvec",   "paired",   "winograd",
+                                        "depthwise", "pool_sum", "pool_max", "pool_min"};
     return names[routine];
 }
 
@@ -255,10 +256,10 @@ Kernel *lower_to_routine(const Node *node) {
         (Kernel){.node = node, .nest = keep_finish(nest, tuning->batch_axes), .tuning = tuning};
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) * (1 + tuning->has_weights);
     ENSURE(context, describe_geometry(nest, tuning, &kernel->geometry));
-    if (tuning->routine == ROUTINE_MATMUL) {
+    if (tuning->routine == ROUTINE_MATMUL || tuning->routine == ROUTINE_PAIRED)
         choose_blocking(nest, &kernel->geometry);
+    if (tuning->routine == ROUTINE_MATMUL)
         kernel->passes = count_passes(node, &kernel->geometry);
-    }
     Axes batch = first_axes(tuning->batch_axes);
     kernel->input = first_element(nest, tuned_input(node), load_offset(tuned_input(node)), batch);
     if (tuning->has_weights)
@@ -266,6 +267,8 @@ Kernel *lower_to_routine(const Node *node) {
             first_element(nest, tuned_weights(node), panel_offset(nest, tuning, 0), batch);
     if (tuning->routine == ROUTINE_WINOGRAD)
         lower_winograd(kernel);
+    if (tuning->routine == ROUTINE_PAIRED)
+        lower_paired(kernel);
     return kernel;
 }
 
@@ -276,6 +279,8 @@ static void apply_tuning(Context *context, const Node *node, TensorList *inputs)
             inputs->items[input_at] = tuning->transformed;
     if (tuning && tuning->zeros)
         PUSH(context, *inputs, tuning->zeros);
+    if (tuning && tuning->corrections)
+        PUSH(context, *inputs, tuning->corrections);
 }
 
 TensorList kernel_inputs(Context *context, const Node *node) {

@@ -11,6 +11,7 @@ enum { PANEL_COLUMNS = 16, TILE_ROWS = 6, WINDOW_AXES = 3 };
 typedef enum {
     ROUTINE_MATMUL, // also convolution
     ROUTINE_MATVEC,
+    ROUTINE_PAIRED,
     ROUTINE_WINOGRAD,
     ROUTINE_DEPTHWISE,
     ROUTINE_POOL_SUM,
@@ -28,6 +29,7 @@ typedef struct Tuning {
     int tile;            // Winograd: the side of an output tile
     Tensor *zeros;       // what a tap outside the input reads, or NULL
     Tensor *transformed; // Winograd: what the routine reads in place of the weights
+    Tensor *corrections; // paired: see gk_operands
 } Tuning;
 
 static inline Expr tuned_input(const Node *node) {

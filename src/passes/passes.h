@@ -45,6 +45,8 @@ void fold_constants(Graph *graph);
 // These run neighbouring nests tile by tile, so that what passes between them stays in cache.
 void group_rows(Graph *graph);
 void group_bands(Graph *graph);
+// Moves large products with constant weights to Winograd's inner product.
+void pair_products(Graph *graph, const PassOptions *options);
 
 // Describes each node as kernels, and gives each tensor a place.
 Schedule *make_schedule(const Graph *graph, const PassOptions *options);

@@ -34,6 +34,7 @@ static const Pass passes[] = {
     {"fold", .run = fold_constants},
     {"rows", .run = group_rows},
     {"bands", .run = group_bands},
+    {"pairs", .run_with = pair_products},
 };
 
 const char *pass_name(int position) {

@@ -62,8 +62,8 @@ static void add_convolution(Graph *graph, const Convolution *c, bool is_channels
 }
 
 static void add_products(Graph *graph) {
-    static const int shapes[][3] = {
-        {1, 37, 75}, {1, 5, 130}, {7, 9, 19}, {2, 33, 48}, {50, 70, 67}};
+    static const int shapes[][3] = {{1, 37, 75}, {1, 5, 130},  {7, 9, 19},
+                                    {2, 33, 48}, {50, 70, 67}, {143, 200, 75}};
     for (int k = 0; k < COUNT_OF(shapes); k++) {
         Tensor *a = input(graph, SHAPE(graph, shapes[k][0], shapes[k][1]));
         Tensor *b = weights(graph, SHAPE(graph, shapes[k][1], shapes[k][2]));

@@ -4,7 +4,7 @@
 
 #include "jit/native/native.h"
 #include "passes/kernel.h"
-#include "runtime/matmul.h"
+#include "runtime/paired.h"
 #include "runtime/window.h"
 #include "runtime/winograd.h"
 
@@ -65,6 +65,7 @@ DEFINE_ROUTINE(matmul_unpadded, gk_matmul_rows, FORM_UNPADDED, GK_ROWS, GK_VECTO
 DEFINE_ROUTINE(matmul_any, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0)
 DEFINE_ROUTINE(matvec_matrix, gk_matvec, FORM_MATRIX, 1, GK_WIDE, 0)
 DEFINE_ROUTINE(matvec_any, gk_matvec, FORM_ANY, 1, GK_WIDE, 0)
+DEFINE_ROUTINE(paired_any, gk_paired_rows, FORM_ANY, GK_PAIRED_ROWS, 2, 0)
 DEFINE_ROUTINE(winograd, gk_winograd, FORM_ANY, 1, 1, 0)
 DEFINE_ROUTINE(depthwise_planar, gk_depthwise, FORM_PLANAR, 1, GK_CHANNEL_VECTORS, 0)
 DEFINE_ROUTINE(depthwise_any, gk_depthwise, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0)
@@ -87,6 +88,11 @@ static void matmul(const gk_shape *shape, const gk_operands *operands,
                                : matmul_any)(shape, operands, epilogue);
 }
 
+static void paired(const gk_shape *shape, const gk_operands *operands,
+                   const gk_epilogue *epilogue) {
+    (gk_uses_pairs(shape) ? paired_any : matmul)(shape, operands, epilogue);
+}
+
 static void depthwise(const gk_shape *shape, const gk_operands *operands,
                       const gk_epilogue *epilogue) {
     (form_of(shape, operands) <= FORM_PLANAR ? depthwise_planar : depthwise_any)(shape, operands,
@@ -94,9 +100,10 @@ static void depthwise(const gk_shape *shape, const gk_operands *operands,
 }
 
 void NATIVE_NAME(add_routines)(gk_library *library) {
-    _Static_assert(ROUTINE_COUNT == 7, "every routine is here");
+    _Static_assert(ROUTINE_COUNT == 8, "every routine is here");
     library->routines[ROUTINE_MATMUL] = matmul;
     library->routines[ROUTINE_MATVEC] = matvec;
+    library->routines[ROUTINE_PAIRED] = paired;
     library->routines[ROUTINE_WINOGRAD] = winograd;
     library->routines[ROUTINE_DEPTHWISE] = depthwise;
     library->routines[ROUTINE_POOL_SUM] = pool_sum;

@@ -1,0 +1,244 @@
+// Large products by Winograd's inner product, on CPUs whose adders work beside their multipliers:
+//     x * u + y * v = (x + v) * (y + u) - x * y - u * v
+// One multiply-add and two additions then stand for two multiply-adds, as the last two terms are
+// summed once for a row and once for a column. Half the columns go this way, which keeps both kinds
+// of unit busy. Every other pair of terms is done with the signs reversed, so that those sums stay
+// small. Other CPUs run the plain product on the same weights.
+#ifndef GRAPHCC_RUNTIME_PAIRED_H
+#define GRAPHCC_RUNTIME_PAIRED_H
+
+#include "matmul.h"
+#include "winograd_points.h"
+
+#if defined(GK_X86) && GK_LANES == 8 && defined(__x86_64__) && defined(__OPTIMIZE__) && \
+    (defined(__clang__) ? __clang_major__ >= 13 : __GNUC__ >= 11)
+#if defined(GRAPHCC_PAIRS)
+#define GK_HAS_PAIRS GRAPHCC_PAIRS
+#elif defined(__znver3__)
+#define GK_HAS_PAIRS 1
+#else
+#define GK_HAS_PAIRS __builtin_cpu_is("amdfam19h")
+#endif
+
+// A tile of rows is copied to scratch as this, and then as [terms / 8][GK_PAIRED_ROWS][8].
+typedef struct {
+    float corrections[GK_PAIRED_ROWS];
+    float sizes[GK_PAIRED_ROWS]; // what each row was divided by
+    float is_plain[GK_PAIRED_ROWS];
+    float has_plain;
+} gk_paired_head;
+
+GK_INLINE uint32_t gk_bits_of(float x) {
+    uint32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
+}
+
+GK_INLINE float gk_power_of_two(int32_t exponent) {
+    uint32_t bits = (uint32_t)(exponent + 127) << 23;
+    float x;
+    memcpy(&x, &bits, sizeof x);
+    return x;
+}
+
+// Copies a row's terms in the order of the weights. Returns the sum of their squares.
+GK_INLINE float gk_copy_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                            float *copy) {
+    gk_point at = gk_locate(shape, row), tap;
+    gk_vector squares = {0}, others = {0};
+    for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++) {
+        for (tap.y = 0; tap.y < shape->axes[1].taps; tap.y++) {
+            for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++) {
+                const float *from = gk_tap_input(shape, operands, at, tap);
+                float *to = copy + gk_tap_weights(shape, tap) / GK_PANEL * GK_PAIRED_ROWS;
+                for (ptrdiff_t k = 0; k < shape->depth; k += 8) {
+                    gk_vector x = gk_load(from + k, 8), sum = others + x * x;
+                    gk_store(to + k * GK_PAIRED_ROWS, x, 8);
+                    others = squares;
+                    squares = sum;
+                }
+            }
+        }
+    }
+    return gk_reduce(GK_SUM, squares + others);
+}
+
+GK_FUNCTION int gk_is_zero_row(const float *copy, ptrdiff_t terms) {
+    gk_mask bits = {0};
+    for (ptrdiff_t k = 0; k < terms; k += 8)
+        bits |= (gk_mask)gk_abs(gk_load(copy + k * GK_PAIRED_ROWS, 8));
+    return !__builtin_ia32_movmskps256((gk_vector)(bits != 0));
+}
+
+// Adding a term to a weight loses no more than the product would only if the two are of a size.
+// So a row is scaled by a power of two. One that is extreme, or not finite, is multiplied plainly.
+GK_INLINE void gk_prepare_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                              gk_paired_head *head, ptrdiff_t r) {
+    const gk_vector signs = {1, 0, -1, 0, 1, 0, -1, 0};
+    float *copy = (float *)(head + 1) + r * 8;
+    uint32_t squares = gk_bits_of(gk_copy_row(shape, operands, row, copy));
+    int is_extreme = squares >> 23 < 127 - 80 || squares >> 23 > 127 + 80;
+    int is_zero = is_extreme && gk_is_zero_row(copy, gk_term_count(shape));
+    int32_t excess = (int32_t)((squares - gk_bits_of(operands->corrections[0]) + (1u << 23)));
+    int32_t exponent = is_extreme ? 0 : excess >> 24;
+    gk_vector products = {0}, others = {0};
+    for (ptrdiff_t k = 0; k < gk_term_count(shape); k += 8) {
+        gk_vector x = gk_load(copy + k * GK_PAIRED_ROWS, 8) * gk_power_of_two(-exponent);
+        gk_vector sum = others + x * __builtin_ia32_movshdup256(x);
+        gk_store(copy + k * GK_PAIRED_ROWS, x, 8);
+        others = products;
+        products = sum;
+    }
+    head->corrections[r] = gk_reduce(GK_SUM, (products + others) * signs);
+    head->sizes[r] = is_zero ? 0 : gk_power_of_two(exponent);
+    head->is_plain[r] = (float)(is_extreme && !is_zero);
+    head->has_plain = (r ? head->has_plain : 0) + head->is_plain[r];
+}
+
+// Eight terms of a tile. This takes all sixteen registers, which compilers do not manage unaided.
+// clang-format off
+#define GK_PAIR_ROW(k, r, plain, paired, add, multiply_add)           \
+    "vbroadcastss " #k "*4+" #r "*32(%10), %%ymm14\n\t"               \
+    "vbroadcastss " #k "*4+" #r "*32+4(%10), %%ymm15\n\t"             \
+    "vfmadd231ps %%ymm10, %%ymm14, %" #plain "\n\t"                   \
+    "vfmadd231ps %%ymm12, %%ymm15, %" #plain "\n\t"                   \
+    #add " %%ymm13, %%ymm14, %%ymm14\n\t"                             \
+    #add " %%ymm11, %%ymm15, %%ymm15\n\t"                             \
+    #multiply_add " %%ymm14, %%ymm15, %" #paired "\n\t"
+#define GK_PAIR(k, add, multiply_add)                                 \
+    __asm__("vmovups " #k "*64(%11), %%ymm10\n\t"                     \
+            "vmovups " #k "*64+32(%11), %%ymm11\n\t"                  \
+            "vmovups " #k "*64+64(%11), %%ymm12\n\t"                  \
+            "vmovups " #k "*64+96(%11), %%ymm13\n\t"                  \
+            GK_PAIR_ROW(k, 0, 0, 1, add, multiply_add)                \
+            GK_PAIR_ROW(k, 1, 2, 3, add, multiply_add)                \
+            GK_PAIR_ROW(k, 2, 4, 5, add, multiply_add)                \
+            GK_PAIR_ROW(k, 3, 6, 7, add, multiply_add)                \
+            GK_PAIR_ROW(k, 4, 8, 9, add, multiply_add)                \
+            : "+x"(sums[0]), "+x"(sums[1]), "+x"(sums[2]), "+x"(sums[3]), "+x"(sums[4]), \
+              "+x"(sums[5]), "+x"(sums[6]), "+x"(sums[7]), "+x"(sums[8]), "+x"(sums[9])  \
+            : "r"(terms), "r"(weights), "m"(*(const float(*)[40])terms)                  \
+            : "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15")
+// clang-format on
+GK_INLINE void gk_paired_step(const float *terms, const float *weights, gk_vector *sums) {
+    GK_PAIR(0, vaddps, vfmadd231ps);
+    GK_PAIR(2, vsubps, vfnmadd231ps);
+    GK_PAIR(4, vaddps, vfmadd231ps);
+    GK_PAIR(6, vsubps, vfnmadd231ps);
+}
+
+GK_FUNCTION gk_vector gk_plain_sum(const float *copy, const float *weights, ptrdiff_t terms) {
+    gk_vector sum = {0};
+    for (ptrdiff_t k = 0; k < terms; k++)
+        sum += copy[k / 8 * 8 * GK_PAIRED_ROWS + k % 8] * gk_load(weights + k * GK_PANEL, 8);
+    return sum;
+}
+
+// Finishes a tile that is cut short or has a plain row.
+GK_INLINE void gk_finish_singly(const gk_shape *shape, const gk_operands *operands,
+                                gk_finish *finish, const gk_paired_head *head, gk_tile tile,
+                                const gk_vector *sums) {
+    gk_vector waiting[2 * GK_PAIRED_ROWS];
+    GK_UNROLL
+    for (int k = 0; k < 2 * GK_PAIRED_ROWS; k++)
+        waiting[k] = sums[k];
+    GK_ROLLED
+    for (ptrdiff_t k = 0; k < (ptrdiff_t)2 * tile.rows; k++) {
+        ptrdiff_t column = tile.column + k % 2 * 8;
+        if (column >= shape->columns)
+            continue;
+        if (head->is_plain[k / 2] != 0)
+            waiting[k] = gk_plain_sum((const float *)(head + 1) + k / 2 * 8,
+                                      operands->weights + gk_column_weights(shape, column),
+                                      gk_term_count(shape));
+        finish(operands->frame, waiting[k], tile.row + k / 2, column,
+               shape->columns % 8 ? gk_lanes_left(column, shape->columns) : 8);
+    }
+}
+
+GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands, gk_finish *finish,
+                              const gk_paired_head *head, gk_tile tile) {
+    const float *terms = (const float *)(head + 1);
+    const float *weights = operands->weights + gk_column_weights(shape, tile.column);
+    gk_vector sums[2 * GK_PAIRED_ROWS];
+    gk_free_registers();
+    GK_UNROLL
+    for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++) {
+        sums[2 * r] = gk_splat(0);
+        sums[2 * r + 1] =
+            gk_load(operands->corrections + 8 + tile.column / 2, 8) - head->corrections[r];
+    }
+    GK_ROLLED
+    for (ptrdiff_t k = 0; k < gk_term_count(shape); k += 8, tile.ahead += tile.advance) {
+        gk_prefetch(tile.ahead);
+        gk_paired_step(terms + k * GK_PAIRED_ROWS, weights + k * GK_PANEL, sums);
+    }
+    GK_UNROLL
+    for (int k = 0; k < 2 * GK_PAIRED_ROWS; k++)
+        sums[k] *= head->sizes[k / 2];
+    if (tile.rows == GK_PAIRED_ROWS && tile.column + GK_PANEL <= shape->columns &&
+        head->has_plain == 0)
+        gk_finish_block(operands, finish, sums, tile.row, GK_PAIRED_ROWS, tile.column, 2, 8);
+    else
+        gk_finish_singly(shape, operands, finish, head, tile, sums);
+}
+
+// Takes the tiles from `begin` to `end` through the panels from `panel` to `last`.
+GK_INLINE void gk_paired_block(const gk_shape *shape, const gk_operands *operands,
+                               gk_finish *finish, ptrdiff_t begin, ptrdiff_t end, ptrdiff_t panel,
+                               ptrdiff_t last) {
+    ptrdiff_t rows = gk_row_count(shape), terms = gk_term_count(shape);
+    ptrdiff_t pitch = GK_PANEL + terms * GK_PAIRED_ROWS;
+    for (ptrdiff_t t = begin; t < end; t++) {
+        gk_paired_head *head = (gk_paired_head *)(operands->scratch + (t - begin) * pitch);
+        GK_ROLLED
+        for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++) // a short tile repeats its last row
+            gk_prepare_row(shape, operands, gk_least(t * GK_PAIRED_ROWS + r, rows - 1), head, r);
+    }
+    size_t advance = (size_t)gk_least(((ptrdiff_t)32 * GK_PANEL - 1) / (end - begin) + 1, 64);
+    for (; panel < last; panel++) {
+        gk_tile tile = {0, 0, panel * GK_PANEL, 0, 0, 0, (uintptr_t)operands->weights, advance};
+        tile.ahead += (size_t)((panel + 1) * shape->panel_stride) * sizeof(float);
+        for (ptrdiff_t t = begin; t < end; t++, tile.ahead += (size_t)terms / 8 * advance) {
+            tile.row = t * GK_PAIRED_ROWS;
+            tile.rows = (int)gk_least(rows - tile.row, GK_PAIRED_ROWS);
+            gk_paired_tile(shape, operands, finish,
+                           (const gk_paired_head *)(operands->scratch + (t - begin) * pitch), tile);
+        }
+    }
+}
+
+// Parts take rows of their own if there are enough, and otherwise prepare the same ones.
+GK_INLINE void gk_paired_rows(const gk_shape *shape, const gk_operands *operands,
+                              gk_finish *finish) {
+    ptrdiff_t tiles = (gk_row_count(shape) + GK_PAIRED_ROWS - 1) / GK_PAIRED_ROWS;
+    ptrdiff_t panels = (shape->columns + GK_PANEL - 1) / GK_PANEL;
+    ptrdiff_t blocks = (tiles + shape->tile - 1) / shape->tile, parts = operands->parts;
+    if (tiles >= 12 * parts)
+        blocks = (blocks + parts - 1) / parts * parts;
+    ptrdiff_t begin = gk_share(blocks * panels, operands->part, operands->parts);
+    ptrdiff_t end = gk_share(blocks * panels, operands->part + 1, operands->parts);
+    for (ptrdiff_t block = begin / panels; block * panels < end && begin < end; block++)
+        gk_paired_block(shape, operands, finish, tiles * block / blocks,
+                        tiles * (block + 1) / blocks, gk_most(begin - block * panels, 0),
+                        gk_least(end - block * panels, panels));
+}
+
+// Whether it pays: every tile takes as long as a full one.
+GK_INLINE int gk_uses_pairs(const gk_shape *shape) {
+    ptrdiff_t rows = gk_row_count(shape), tiles = (rows + GK_PAIRED_ROWS - 1) / GK_PAIRED_ROWS;
+    return GK_HAS_PAIRS && tiles >= 4 && tiles * GK_PAIRED_ROWS - rows <= rows / 10;
+}
+#else
+#define gk_uses_pairs(shape) 0
+#define gk_paired_rows(shape, operands, finish) ((void)(shape), (void)(operands))
+#endif
+
+GK_INLINE void gk_paired(const gk_shape *shape, const gk_operands *operands, gk_finish *finish) {
+    if (gk_uses_pairs(shape))
+        gk_paired_rows(shape, operands, finish);
+    else
+        gk_matmul(shape, operands, finish);
+}
+
+#endif

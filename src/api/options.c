@@ -199,6 +199,7 @@ static const Setting settings[] = {
     {"ops", "my_ops.c", add_c_source, 0},
     {"signature", "float snake(float x, float alpha)", add_signature, 0},
     {"dump", "all", set_dump, 0},
+    {"quantized-io", FLAG(build.has_quantized_io)},
     {"O0", FLAG(passes.unoptimized)},
     {"no-winograd", FLAG(passes.no_winograd)},
     {"runs-once", FLAG(passes.runs_once)},

@@ -24,6 +24,7 @@ static const Option options[] = {
     {"--grad", "A,B", COMPILING, true, "append the gradients of the first output's sum"},
     {"--vjp", "A,B", COMPILING, true, "append gradients, given those of the outputs as inputs"},
     {"--jacobian", "Y:A,B", COMPILING, true, "append the derivatives of each element of Y"},
+    {"--quantized-io", NULL, COMPILING, true, "pass integer levels in and out of a quantized model"},
     {"--threads", "N", COMPILING, true, "split the work N ways (default: 1)"},
     {"--weights", "MODE", COMPILING, true, "source, include or extern (default: by their size)"},
     {"--ops", "FILE.c", COMPILING | OPS, true, "use its scalar C functions as elementwise operators"},

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "emit/interface.h"
+#include "emit/scalar.h"
 #include "emit/weights.h"
 #include "ir/print.h"
 
@@ -38,6 +39,11 @@ static void append_tensor_macros(Text *text, const Interface *interface, int pos
     text_printf(text, "// %s \"%s\": %s.\n", role,
                 comment_text(context, tensor->name ? tensor->name : ""),
                 comment_text(context, type_text(tensor)));
+    if (tensor->scale != 0)
+        text_printf(text,
+                    "// Each element stands for (element - ZERO_POINT) * SCALE.\n"
+                    "#define %s_SCALE %s\n#define %s_ZERO_POINT (%d)\n",
+                    macro, real_literal(context, tensor->scale, false), macro, tensor->zero_point);
     text_printf(text, "#define %s_RANK %d\n", macro, tensor->shape.rank);
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         Size size = tensor->shape.at[axis];

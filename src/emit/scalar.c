@@ -13,7 +13,7 @@ const char *value_type(DType dtype) {
     return dtype == DTYPE_BOOL ? "int" : types[dtype_class(dtype)];
 }
 
-static const char *real_literal(Context *context, double value, bool is_double) {
+const char *real_literal(Context *context, double value, bool is_double) {
     if (!isfinite(value))
         return isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "(-INFINITY)";
     char *digits = format_string(context, "%.*g", is_double ? 17 : 9, value);

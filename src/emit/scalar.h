@@ -7,6 +7,9 @@
 // The C type in which values of `dtype` are held.
 const char *value_type(DType dtype);
 
+// A float or a double as C, in parentheses if it is negative.
+const char *real_literal(Context *context, double value, bool is_double);
+
 // An index as C of type ptrdiff_t, and the same in parentheses if it needs them.
 const char *write_index(Writer *writer, Index index);
 const char *write_index_operand(Writer *writer, Index index);

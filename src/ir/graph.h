@@ -25,6 +25,9 @@ struct Tensor {
     bool is_static;       // it has a fixed shape and depends on constants alone
     const void *data;     // a static tensor's elements, once they are known; maybe unaligned
     const Expr *elements; // a small tensor's elements in terms of symbols, if they are known
+    // An input or output that --quantized-io changed stands for (level - zero_point) * scale.
+    float scale; // otherwise 0
+    int zero_point;
 };
 
 // The node of the model that an IR node came from.

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ops/boundary.h"
 #include "ops/onnx/limits.h"
 #include "ops/scope.h"
 
@@ -57,6 +58,8 @@ static Graph *build_wanted(Context *context, const Model *model, const BuildOpti
         add_output(build.graph, name, values.items[name_at]);
     add_derivatives(&scope, wanted);
     connect_states(&build);
+    if (options->has_quantized_io)
+        quantize_boundary(build.graph);
     for (int k = 0; k < model->outputs.count && build.graph->measured_count; k++)
         name_measured_sizes(build.graph, &model->outputs.items[k]);
     context->place = place;
@@ -72,6 +75,7 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *opt
         return graph;
     BuildOptions trial = *options;
     trial.results = NULL;
+    trial.has_quantized_io = false;
     trial.outputs = model_output_names(context, model);
     FOR_EACH (name, unused)
         PUSH(context, trial.outputs, name);

@@ -49,6 +49,7 @@ typedef struct {
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
     LIST(StatePair) states;    // no two have the same input
+    bool has_quantized_io;     // see boundary.h
     const UserCode *user_code; // --ops, or NULL
     NodeResultList *results;   // unless NULL, collects them in the order that they are built
 } BuildOptions;

@@ -1,6 +1,7 @@
 // Fusion by substitution: a load of a tensor becomes the expression that defines the tensor.
 // Each sweep runs backwards, so that a node's readers have their final form when it is reached.
 #include "base/map.h"
+#include "ir/levels.h"
 #include "passes/axes.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -79,13 +80,24 @@ static Expr inline_load(Expr e, void *data) {
     return expr_substitute(map->body, &position);
 }
 
+// Whether the map's levels take less memory than what they are made from.
+static bool narrows(const Nest *map) {
+    if (!dtype_is_byte(map->output->dtype) || map->output->is_static)
+        return false;
+    ExprList loads = nest_loads(map);
+    FOR_EACH (load, loads)
+        if (load->axes && !load->tensor->is_static && dtype_bytes(load->dtype) > 1)
+            return true;
+    return false;
+}
+
 static bool may_take_map(const Fuser *fuser, const Nest *reader, const Nest *map, bool is_only) {
     bool is_static = map->output->is_static;
     if (reader->base == map->output || (fuser->sweep == SWEEP_STATIC && !reader->output->is_static))
         return false;
     if (is_view(map))
         return true;
-    if (!is_only || is_static != reader->output->is_static)
+    if (!is_only || is_static != reader->output->is_static || narrows(map))
         return false;
     if (fuser->sweep == SWEEP_STATIC) // packing reads a little more than all, for its padding
         return nest_is_map(reader) && loads_of(reader, map->output).count == 1 &&

@@ -5,6 +5,7 @@
 #include "ir/print.h"
 #include "ir/verify.h"
 #include "passes/gather.h"
+#include "passes/levels.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -19,11 +20,13 @@ static const Pass passes[] = {
     {"prune", .run = remove_dead_nodes, .is_required = true},
     {"gather", .run = convert_to_gather},
     {"common", .run = merge_common_nodes},
+    {"levels", .run = keep_levels},
     {"inline", .run = fuse_maps},
     {"trim", .run = trim_tensors},
     {"lookup", .run = convert_to_lookups},
     {"pieces", .run = split_pieces},
     {"fuse", .run = fuse_reductions},
+    {"requantize", .run = fold_requantization},
     {"affine", .run = fuse_affine},
     {"gates", .run = move_gates},
     {"relocate", .run = relocate_copies},

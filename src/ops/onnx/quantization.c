@@ -1,8 +1,8 @@
 // ONNX's quantization. Products of quantized tensors are exact, in int32.
+#include "ir/levels.h"
 #include "ops/onnx/common.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
-#include "ops/shared/formula.h"
 #include "ops/shared/reduce.h"
 
 static bool is_single(const Tensor *tensor) { return shape_max_count(tensor->shape) == 1; }
@@ -26,14 +26,6 @@ static Expr parameter_of(const Call *call, int position, const char *role) {
     return expr_load(parameter, tuple_with(at, axis, index_divide(at.at[axis], block)));
 }
 
-// Rounds a quotient to the integer type `dtype`, ties to even, and saturates.
-static Expr to_integer(Expr quotient, Expr zero_point, DType dtype) {
-    Expr level = expr_add(expr_unary(OP_ROUND_EVEN, quotient), zero_point);
-    Expr low = expr_constant(level->pool, dtype, dtype_lowest(dtype));
-    Expr high = expr_constant(level->pool, dtype, dtype_highest(dtype));
-    return expr_cast(formula_clip(level, low, high), dtype);
-}
-
 static Tensor *quantize(Call *call) {
     Tensor *x = call_input(call, 0), *zero_point = call_input(call, 2);
     DType dtype = onnx_dtype(call, "output_dtype", zero_point ? zero_point->dtype : DTYPE_UINT8);
@@ -46,7 +38,7 @@ static Tensor *quantize(Call *call) {
     Expr quotient = expr_cast(
         expr_divide(expr_cast(element_of(x), precision), expr_cast(scale, precision)), precision);
     if (!dtype_is_float(dtype))
-        return graph_map(call->graph, x->shape, to_integer(quotient, zero, dtype));
+        return graph_map(call->graph, x->shape, expr_quantize(quotient, zero, dtype));
     Expr level = expr_add(quotient, zero);
     return build_map(call->graph, x->shape,
                      call_flag(call, "saturate") ? saturating_cast(level, dtype) : level, dtype);
@@ -72,11 +64,11 @@ static Tensor *quantize_dynamically(Call *call) {
     Expr span = expr_select(expr_equal(low, high), expr_like(zero, 1), expr_subtract(high, low));
     Tensor *scale = graph_map(graph, (Shape){0}, expr_divide(span, expr_like(zero, UINT8_MAX)));
     Expr origin = expr_divide(expr_unary(OP_NEGATE, low), element_of(scale));
-    Tensor *zero_point = graph_map(graph, (Shape){0}, to_integer(origin, zero, DTYPE_UINT8));
+    Tensor *zero_point = graph_map(graph, (Shape){0}, expr_quantize(origin, zero, DTYPE_UINT8));
     call_set_output(call, 1, scale);
     call_set_output(call, 2, zero_point);
     Expr quotient = expr_divide(element_of(x), element_of(scale));
-    return graph_map(graph, x->shape, to_integer(quotient, element_of(zero_point), DTYPE_UINT8));
+    return graph_map(graph, x->shape, expr_quantize(quotient, element_of(zero_point), DTYPE_UINT8));
 }
 
 // A scale or a zero point, in a map over `target`. If it is a vector, `trailing` axes follow the
@@ -115,7 +107,7 @@ static Tensor *requantize(const Call *call, Tensor *product, int first_trailing,
     return graph_map(call->graph, product->shape,
                      dtype_is_float(zero->dtype)
                          ? saturating_cast(expr_add(level, zero), zero->dtype)
-                         : to_integer(level, zero, zero->dtype));
+                         : expr_quantize(level, zero, zero->dtype));
 }
 
 static Tensor *matmul(Call *call) {

@@ -1,5 +1,6 @@
 // Chooses the order in memory of each internal tensor's axes. A product puts the axes of its
 // weights last, which for a convolution is channels-last, and every other nest follows its input.
+#include "ir/levels.h"
 #include "passes/axes.h"
 #include "passes/passes.h"
 #include "passes/uses.h"
@@ -19,12 +20,13 @@ static Axes weight_axes(const Nest *nest) {
     if (!nest_is_reduction(nest) || nest->combine != COMBINE_SUM || nest->body->op != OP_MULTIPLY)
         return 0;
     Axes kept = first_axes(nest->kept);
-    Expr input = nest->body->operands[0], weights = nest->body->operands[1];
+    Expr input = stored_load(nest->body->operands[0]);
+    Expr weights = stored_load(nest->body->operands[1]);
     int more =
         __builtin_popcountll(weights->axes & kept) - __builtin_popcountll(input->axes & kept);
     if (is_constant_load(input) != is_constant_load(weights) ? is_constant_load(input) : more > 0) {
         input = weights;
-        weights = nest->body->operands[0];
+        weights = stored_load(nest->body->operands[0]);
     }
     Axes columns = weights->axes & ~input->axes & kept, rows = input->axes & ~weights->axes & kept;
     bool is_depthwise = is_constant_load(weights) || is_windowed(nest, input);

@@ -22,45 +22,52 @@
 
 // A tile of rows is copied to scratch as this, and then as [terms / 8][GK_PAIRED_ROWS][8].
 typedef struct {
-    float corrections[GK_PAIRED_ROWS];
-    float sizes[GK_PAIRED_ROWS]; // what each row was divided by
-    float is_plain[GK_PAIRED_ROWS];
-    float has_plain;
+    float corrections[7];
+    int32_t plain_rows; // a bit for each
+    float sizes[8];     // what each row was divided by
 } gk_paired_head;
 
-GK_INLINE uint32_t gk_bits_of(float x) {
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-GK_INLINE float gk_power_of_two(int32_t exponent) {
-    uint32_t bits = (uint32_t)(exponent + 127) << 23;
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-// Copies a row's terms in the order of the weights. Returns the sum of their squares.
-GK_INLINE float gk_copy_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
-                            float *copy) {
-    gk_point at = gk_locate(shape, row), tap;
-    gk_vector squares = {0}, others = {0};
+// Copies the terms of a tile's rows in the order of the weights, and sums for each row their
+// squares and the products of neighbours. A short tile repeats its last row.
+GK_INLINE void gk_copy_rows(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                            float *copy, gk_vector *squares, gk_vector *products) {
+    gk_point rows[GK_PAIRED_ROWS], tap;
+    GK_UNROLL
+    for (int r = 0; r < GK_PAIRED_ROWS; r++) {
+        rows[r] = gk_locate(shape, gk_least(row + r, gk_row_count(shape) - 1));
+        squares[r] = products[r] = gk_splat(0);
+    }
     for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++) {
         for (tap.y = 0; tap.y < shape->axes[1].taps; tap.y++) {
             for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++) {
-                const float *from = gk_tap_input(shape, operands, at, tap);
+                const float *inputs[GK_PAIRED_ROWS];
                 float *to = copy + gk_tap_weights(shape, tap) / GK_PANEL * GK_PAIRED_ROWS;
+                GK_UNROLL
+                for (int r = 0; r < GK_PAIRED_ROWS; r++)
+                    inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
                 for (ptrdiff_t k = 0; k < shape->depth; k += 8) {
-                    gk_vector x = gk_load(from + k, 8), sum = others + x * x;
-                    gk_store(to + k * GK_PAIRED_ROWS, x, 8);
-                    others = squares;
-                    squares = sum;
+                    GK_UNROLL
+                    for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++) {
+                        gk_vector x = gk_load(inputs[r] + k, 8);
+                        gk_store(to + k * GK_PAIRED_ROWS + r * 8, x, 8);
+                        squares[r] += x * x;
+                        products[r] +=
+                            x * (gk_vector){x[1], x[1], x[3], x[3], x[5], x[5], x[7], x[7]};
+                    }
                 }
             }
         }
     }
-    return gk_reduce(GK_SUM, squares + others);
+}
+
+// Lane r of the result is the sum of the lanes of vector r.
+GK_INLINE gk_vector gk_sum_each(const gk_vector *v) {
+    gk_vector last = __builtin_ia32_haddps256(v[4], v[4]);
+    gk_vector low = __builtin_ia32_haddps256(__builtin_ia32_haddps256(v[0], v[1]),
+                                             __builtin_ia32_haddps256(v[2], v[3]));
+    gk_vector high = __builtin_ia32_haddps256(last, last);
+    return __builtin_ia32_vperm2f128_ps256(low, high, 0x20) +
+           __builtin_ia32_vperm2f128_ps256(low, high, 0x31);
 }
 
 GK_FUNCTION int gk_is_zero_row(const float *copy, ptrdiff_t terms) {
@@ -72,27 +79,37 @@ GK_FUNCTION int gk_is_zero_row(const float *copy, ptrdiff_t terms) {
 
 // Adding a term to a weight loses no more than the product would only if the two are of a size.
 // So a row is scaled by a power of two. One that is extreme, or not finite, is multiplied plainly.
-GK_INLINE void gk_prepare_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
-                              gk_paired_head *head, ptrdiff_t r) {
+GK_INLINE void gk_prepare_tile(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                               gk_paired_head *head) {
+    typedef uint32_t bits __attribute__((vector_size(32)));
     const gk_vector signs = {1, 0, -1, 0, 1, 0, -1, 0};
-    float *copy = (float *)(head + 1) + r * 8;
-    uint32_t squares = gk_bits_of(gk_copy_row(shape, operands, row, copy));
-    int is_extreme = squares >> 23 < 127 - 80 || squares >> 23 > 127 + 80;
-    int is_zero = is_extreme && gk_is_zero_row(copy, gk_term_count(shape));
-    int32_t excess = (int32_t)((squares - gk_bits_of(operands->corrections[0]) + (1u << 23)));
-    int32_t exponent = is_extreme ? 0 : excess >> 24;
-    gk_vector products = {0}, others = {0};
+    float *copy = (float *)(head + 1);
+    gk_vector squares[GK_PAIRED_ROWS], products[GK_PAIRED_ROWS];
+    gk_copy_rows(shape, operands, row, copy, squares, products);
+    bits sums = (bits)gk_sum_each(squares), wanted = (bits)gk_splat(operands->corrections[0]);
+    gk_mask is_extreme = (sums >> 23) - (127 - 80) > 160;
+    bits exponents = (bits)((gk_mask)(sums - wanted + (1 << 23)) >> 24 & ~is_extreme) << 23;
+    gk_vector scales = (gk_vector)((bits)gk_splat(1) - exponents);
     for (ptrdiff_t k = 0; k < gk_term_count(shape); k += 8) {
-        gk_vector x = gk_load(copy + k * GK_PAIRED_ROWS, 8) * gk_power_of_two(-exponent);
-        gk_vector sum = others + x * __builtin_ia32_movshdup256(x);
-        gk_store(copy + k * GK_PAIRED_ROWS, x, 8);
-        others = products;
-        products = sum;
+        GK_UNROLL
+        for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++) {
+            float *terms = copy + k * GK_PAIRED_ROWS + r * 8;
+            gk_store(terms, gk_load(terms, 8) * scales[r], 8);
+        }
     }
-    head->corrections[r] = gk_reduce(GK_SUM, (products + others) * signs);
-    head->sizes[r] = is_zero ? 0 : gk_power_of_two(exponent);
-    head->is_plain[r] = (float)(is_extreme && !is_zero);
-    head->has_plain = (r ? head->has_plain : 0) + head->is_plain[r];
+    GK_UNROLL
+    for (int r = 0; r < GK_PAIRED_ROWS; r++)
+        products[r] *= signs;
+    gk_vector corrections = gk_sum_each(products) * scales * scales;
+    memcpy(head->corrections, &corrections, sizeof head->corrections);
+    gk_store(head->sizes, (gk_vector)((bits)gk_splat(1) + exponents), 8);
+    head->plain_rows = __builtin_ia32_movmskps256((gk_vector)is_extreme) % (1 << GK_PAIRED_ROWS);
+    for (ptrdiff_t r = 0; head->plain_rows >> r; r++) {
+        if (gk_is_zero_row(copy + r * 8, gk_term_count(shape))) {
+            head->sizes[r] = 0;
+            head->plain_rows &= ~(1 << r);
+        }
+    }
 }
 
 // Eight terms of a tile. This takes all sixteen registers, which compilers do not manage unaided.
@@ -147,7 +164,7 @@ GK_INLINE void gk_finish_singly(const gk_shape *shape, const gk_operands *operan
         ptrdiff_t column = tile.column + k % 2 * 8;
         if (column >= shape->columns)
             continue;
-        if (head->is_plain[k / 2] != 0)
+        if (head->plain_rows >> k / 2 & 1)
             waiting[k] = gk_plain_sum((const float *)(head + 1) + k / 2 * 8,
                                       operands->weights + gk_column_weights(shape, column),
                                       gk_term_count(shape));
@@ -177,7 +194,7 @@ GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands
     for (int k = 0; k < 2 * GK_PAIRED_ROWS; k++)
         sums[k] *= head->sizes[k / 2];
     if (tile.rows == GK_PAIRED_ROWS && tile.column + GK_PANEL <= shape->columns &&
-        head->has_plain == 0)
+        !head->plain_rows)
         gk_finish_block(operands, finish, sums, tile.row, GK_PAIRED_ROWS, tile.column, 2, 8);
     else
         gk_finish_singly(shape, operands, finish, head, tile, sums);
@@ -189,12 +206,9 @@ GK_INLINE void gk_paired_block(const gk_shape *shape, const gk_operands *operand
                                ptrdiff_t last) {
     ptrdiff_t rows = gk_row_count(shape), terms = gk_term_count(shape);
     ptrdiff_t pitch = GK_PANEL + terms * GK_PAIRED_ROWS;
-    for (ptrdiff_t t = begin; t < end; t++) {
-        gk_paired_head *head = (gk_paired_head *)(operands->scratch + (t - begin) * pitch);
-        GK_ROLLED
-        for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++) // a short tile repeats its last row
-            gk_prepare_row(shape, operands, gk_least(t * GK_PAIRED_ROWS + r, rows - 1), head, r);
-    }
+    for (ptrdiff_t t = begin; t < end; t++)
+        gk_prepare_tile(shape, operands, t * GK_PAIRED_ROWS,
+                        (gk_paired_head *)(operands->scratch + (t - begin) * pitch));
     size_t advance = (size_t)gk_least(((ptrdiff_t)32 * GK_PANEL - 1) / (end - begin) + 1, 64);
     for (; panel < last; panel++) {
         gk_tile tile = {0, 0, panel * GK_PANEL, 0, 0, 0, (uintptr_t)operands->weights, advance};

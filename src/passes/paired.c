@@ -11,7 +11,7 @@
 #include "runtime/winograd_points.h"
 
 enum {
-    MIN_COLUMNS = 64,
+    MIN_COLUMNS = 96,
     MIN_TERMS = 48,
     MIN_MULTIPLY_ADDS = 2 * 1000 * 1000,
     BLOCK_BYTES = 256 * 1024,

@@ -15,7 +15,7 @@ from harness import WORK
 from standalone import HOST, WASM_SIMD
 
 FEATURES, UNITS = 32, 128
-SECONDS = 0.3
+ROUNDS, SECONDS = 5, 0.05
 SUBNORMAL = 1e-40
 TARGETS = [HOST, WASM_SIMD]
 FOLDER = WORK / "silence"
@@ -63,9 +63,12 @@ def measure() -> None:
         ("without --state", "plain", [0 * x, noise(1, UNITS, scale=SUBNORMAL)]),
     ]
     for target in TARGETS:
-        for title, variant, inputs in cases:
+        times: dict[str, list[float]] = {}
+        for title, variant, inputs in cases * ROUNDS:
             _, seconds = standalone.run(target, FOLDER / variant, inputs, [LIKE_STATE], SECONDS)
-            print(f"{target.name:10} {title:16} {1e6 * seconds:8.2f} us")
+            times.setdefault(title, []).append(seconds)
+        for title, rounds in times.items():
+            print(f"{target.name:10} {title:16} {1e6 * min(rounds):8.2f} us")
 
 
 def main() -> None:

@@ -287,9 +287,16 @@ static void append_functions(Text *text, const Schedule *schedule, const Dialect
                 entry, text_string(&calls));
 }
 
-// A model with state runs without subnormal numbers, which silence would otherwise breed.
+static bool has_float_state(const Graph *graph) {
+    for (int k = 0; k < graph->state_count; k++)
+        if (dtype_is_float(graph_state(graph, k)->dtype))
+            return true;
+    return false;
+}
+
+// A model with float state runs without subnormal numbers, which silence would otherwise breed.
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
-    bool flushes = schedule->graph->state_count > 0;
+    bool flushes = has_float_state(schedule->graph);
     append_functions(text, schedule, dialect, flushes ? "gk_flushed_steps" : "gk_steps");
     const char *prefix = dialect->procedure_prefix ? dialect->procedure_prefix : "gk_";
     if (flushes)

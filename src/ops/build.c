@@ -50,7 +50,7 @@ static Graph *build_wanted(Context *context, const Model *model, const BuildOpti
     StringList needed = prepare_derivatives(&scope, outputs);
     define_inputs(&scope);
     promote_constants(&scope);
-    prepare_states(&build);
+    prepare_states(&scope);
     ValueList values = scope_build(&scope, needed);
     check_sizes_used(&build);
     *unused = scope.unused;

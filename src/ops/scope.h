@@ -90,7 +90,8 @@ void add_derivatives(const Scope *scope, StringList outputs);
 // `outputs`, then those of the model's own outputs that only a state needs.
 StringList with_state_outputs(const Scope *scope, StringList outputs);
 // Checks the states' inputs, before any node is built. They change, so no example stands for one.
-void prepare_states(Build *build);
+// If a state is of floats, the other inputs lose their subnormals.
+void prepare_states(Scope *scope);
 // Moves each pair to the end of the graph's inputs and outputs.
 void connect_states(const Build *build);
 

@@ -40,7 +40,20 @@ static Tensor *find_tensor(Context *context, TensorList tensors, const char *rol
                                : "; write INPUT=OUTPUT, as \"graphcc inspect\" names them");
 }
 
-void prepare_states(Build *build) {
+static bool is_state(const Build *build, const Tensor *input) {
+    FOR_EACH (pair, build->options->states)
+        if (strcmp(pair.input, input->name) == 0)
+            return true;
+    return false;
+}
+
+static Tensor *flushed(Graph *graph, Tensor *x) {
+    return build_map(graph, x->shape, without_subnormals(element_of(x)), x->dtype);
+}
+
+void prepare_states(Scope *scope) {
+    Build *build = scope->build;
+    bool keeps_floats = false;
     FOR_EACH (pair, build->options->states) {
         FOR_EACH (constant, build->options->constants)
             if (strcmp(constant.name, pair.input) == 0)
@@ -49,7 +62,14 @@ void prepare_states(Build *build) {
                         pair.input);
         Tensor *input = find_tensor(build->context, build->graph->inputs, "input", pair.input);
         map_put_pointer(build->context, &build->examples, input, NULL);
+        keeps_floats |= dtype_is_float(input->dtype);
     }
+    if (!keeps_floats || build->options->has_quantized_io)
+        return;
+    // Upstream filters fade out through subnormals too, and WebAssembly has no mode to drop them.
+    FOR_EACH (input, build->graph->inputs)
+        if (dtype_is_float(input->dtype) && !is_state(build, input))
+            scope_define(scope, input->name, tensor_value(flushed(build->graph, input)));
 }
 
 static void append_next_state(Graph *graph, const Tensor *input, Tensor *output) {
@@ -58,8 +78,7 @@ static void append_next_state(Graph *graph, const Tensor *input, Tensor *output)
              "--state %s=%s: input \"%s\" is %s, but output \"%s\" is %s; they need one type",
              input->name, output->name, input->name, type_text(input), output->name,
              type_text(output));
-    Expr element = without_subnormals(element_of(output));
-    graph_output(graph, output->name, build_map(graph, output->shape, element, output->dtype));
+    graph_output(graph, output->name, flushed(graph, output));
 }
 
 static TensorList without(Context *context, TensorList tensors, const Map *names) {

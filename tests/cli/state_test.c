@@ -198,3 +198,14 @@ CONTEXT_TEST(state, a_stepped_lstm_equals_the_whole_sequence) {
     expect_steps_equal_whole(folder_new(context), "lstm", "--state h0=h --state c0=c",
                              "zeros, zeros");
 }
+
+CONTEXT_TEST(state, a_layer_falls_silent_without_subnormals) {
+    Folder folder = folder_new(context);
+    write_layer(folder, "gru");
+    shell_ok(folder, "graphcc layer.json --dim steps=2000 -o model.c");
+    expect_program(folder, "gcc -include math.h " STRICT, "model.c",
+                   "static float x[MODEL_X_COUNT] = {1, 2, 3}, zeros[40], y[MODEL_Y_COUNT], h[40];"
+                   "assert(model_run(&c, x, zeros, y, h) == 0 && y[0] != 0);"
+                   "for (int k = 0; k < MODEL_Y_COUNT; k++) assert(y[k] == 0 || isnormal(y[k]));"
+                   "assert(!memcmp(h, zeros, sizeof h));");
+}

@@ -1,32 +1,101 @@
-// Runs one network built three ways. The tuned build must be close to the unoptimized one, and the
-// threaded build must give its very bits.
+// Runs two networks on the target that it was built for. Each tuned build must be close to an
+// unoptimized one, and between them the builds hold their weights in all three ways.
+#include <float.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "plain.h"
+#include "step.h"
+#include "stream.h"
 #include "threaded.h"
 #include "tuned.h"
 
-enum { BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES };
+enum {
+    BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES +
+            STEP_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES
+};
+static _Alignas(PLAIN_WORKSPACE_ALIGN) unsigned char workspace[BYTES];
 
-int main(void) {
-    static _Alignas(PLAIN_WORKSPACE_ALIGN) unsigned char workspace[BYTES];
+static int failures;
+#define CHECK(condition) \
+    ((condition) ? 0 : (failures++, printf("line %d: %s is false\n", __LINE__, #condition)))
+
+static void fill(float *x, int count, int seed, float scale) {
+    for (int k = 0; k < count; k++)
+        x[k] = scale * sinf((float)(k * k + seed));
+}
+
+// Within a share of the largest expected value, which must not be zero.
+static bool is_close(const float *actual, const float *expected, int count, float share) {
+    float largest = 0;
+    for (int k = 0; k < count; k++)
+        largest = fmaxf(largest, fabsf(expected[k]));
+    for (int k = 0; k < count; k++)
+        if (!(fabsf(actual[k] - expected[k]) <= share * largest))
+            return false;
+    return largest > 0;
+}
+
+static bool load_weights(threaded_context *threaded) {
+    static _Alignas(THREADED_WEIGHTS_ALIGN) unsigned char weights[THREADED_WEIGHTS_BYTES];
+    FILE *file = fopen("build/targets/threaded.c.weights", "rb");
+    if (!file)
+        return false;
+    size_t bytes = fread(weights, 1, sizeof weights, file);
+    fclose(file);
+    return threaded_set_weights(threaded, weights, bytes) == THREADED_OK;
+}
+
+// The threaded build must give the very bits of the tuned one.
+static void check_network(void) {
     static float x[PLAIN_X_COUNT], expected[PLAIN_Y_COUNT], y[PLAIN_Y_COUNT], shared[PLAIN_Y_COUNT];
-    for (int k = 0; k < PLAIN_X_COUNT; k++)
-        x[k] = 3 * sinf((float)(k * k));
+    fill(x, PLAIN_X_COUNT, 0, 3);
     plain_context plain;
     tuned_context tuned;
     threaded_context threaded;
-    if (plain_init(&plain, workspace) || plain_run(&plain, x, expected) ||
-        tuned_init(&tuned, workspace) || tuned_run(&tuned, x, y) ||
-        threaded_init(&threaded, workspace) || threaded_run(&threaded, x, shared))
-        return 1;
-    float largest = 0;
-    int wrong = 0;
-    for (int k = 0; k < PLAIN_Y_COUNT; k++)
-        largest = fmaxf(largest, fabsf(expected[k]));
-    for (int k = 0; k < PLAIN_Y_COUNT; k++)
-        wrong += !(fabsf(y[k] - expected[k]) < 1e-5f * largest) || shared[k] != y[k];
-    printf("%d of %d results are wrong\n", wrong, PLAIN_Y_COUNT);
-    return wrong != 0;
+    CHECK(!plain_init(&plain, workspace) && !plain_run(&plain, x, expected));
+    CHECK(!tuned_init(&tuned, workspace) && !tuned_run(&tuned, x, y));
+    CHECK(!threaded_init(&threaded, workspace) && load_weights(&threaded));
+    CHECK(!threaded_run(&threaded, x, shared));
+    CHECK(is_close(y, expected, PLAIN_Y_COUNT, 1e-5f));
+    CHECK(is_close(shared, y, PLAIN_Y_COUNT, 0));
+}
+
+static void check_stream(void) {
+    static float x[STEP_X_COUNT], h[STEP_H_COUNT], next[STEP_H_COUNT];
+    static float expected[STEP_Y_COUNT], y[STEP_Y_COUNT];
+    step_context step;
+    stream_context stream;
+    CHECK(!step_init(&step, workspace) && !stream_init(&stream, workspace));
+    for (int frame = 0; frame < 4; frame++) {
+        fill(x, STEP_X_COUNT, frame, 1);
+        CHECK(!step_run(&step, x, h, expected, next) && !stream_run(&stream, x, y));
+        CHECK(is_close(y, expected, STEP_Y_COUNT, 1e-5f));
+        memcpy(h, next, sizeof h);
+    }
+
+    // Subnormal noise is silence, in which the state dies away and is never subnormal itself.
+    fill(x, STEP_X_COUNT, 0, FLT_MIN / 2);
+    fill(stream.state_h, STREAM_H_COUNT, 1, 1000 * FLT_MIN);
+    int subnormals = 0, survivors = 0;
+    for (int frame = 0; frame < 60; frame++) {
+        CHECK(!stream_run(&stream, x, y));
+        for (int k = 0; k < STREAM_H_COUNT; k++)
+            subnormals += fpclassify(stream.state_h[k]) == FP_SUBNORMAL;
+    }
+    for (int k = 0; k < STREAM_H_COUNT; k++)
+        survivors += stream.state_h[k] != 0;
+    CHECK(subnormals == 0 && survivors == 0);
+
+    volatile float least = FLT_MIN; // the caller's mode is as it was
+    CHECK(least / 2 > 0);
+}
+
+int main(void) {
+    check_network();
+    check_stream();
+    puts(failures ? "wrong" : "right");
+    return failures != 0;
 }

@@ -59,13 +59,19 @@ GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_tile *tile,
     }
 }
 
-// The inner loop: adds `depth` steps to the sums.
-GK_INLINE void gk_multiply(const gk_shape *shape, gk_tile *tile, const float *const *inputs,
-                           const float *weights, gk_vector *sums, int is_brief) {
-    if (is_brief) {
+// The inner loop: adds `depth` steps to the sums. A short one is unrolled, and a narrow tile then
+// has the registers to reuse the values that overlapping windows share.
+GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
+                           const float *const *inputs, const float *weights, gk_vector *sums) {
+    int is_narrow = shape->columns <= GK_LANES;
+    if (operands->has_fixed_line && operands->has_fixed_columns &&
+        shape->depth <= (is_narrow ? 12 : 7)) {
         GK_UNROLL
-        for (ptrdiff_t k = 0; k < shape->depth; k++)
+        for (ptrdiff_t k = 0; k < shape->depth; k++) {
             gk_multiply_step(shape, tile, inputs, weights, k, sums);
+            if (!is_narrow)
+                gk_end_step(sums, tile->rows * tile->vectors);
+        }
         return;
     }
     GK_ROLLED
@@ -74,6 +80,7 @@ GK_INLINE void gk_multiply(const gk_shape *shape, gk_tile *tile, const float *co
             gk_prefetch(tile->ahead);
         tile->ahead += tile->advance;
         gk_multiply_step(shape, tile, inputs, weights, k, sums);
+        gk_end_step(sums, 0);
     }
 }
 
@@ -84,9 +91,7 @@ GK_INLINE void gk_multiply_tap(const gk_shape *shape, const gk_operands *operand
     for (int r = 0; r < tile->rows; r++)
         inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
     ptrdiff_t weights = gk_column_weights(shape, tile->column) + gk_tap_weights(shape, tap);
-    // A narrow tile has the registers for a short loop to be unrolled, and needs the time saved.
-    int is_brief = operands->has_fixed_line && shape->columns <= GK_LANES && shape->depth <= 12;
-    gk_multiply(shape, tile, inputs, operands->weights + weights, sums, is_brief);
+    gk_multiply(shape, operands, tile, inputs, operands->weights + weights, sums);
 }
 
 // The tile's rows and vectors must be constants for the sums to stay in registers.

@@ -215,6 +215,18 @@ GK_INLINE void gk_free_registers(void) {
 #endif
 }
 
+// Makes the compiler finish `count` sums here, and forget what it has loaded. Otherwise it keeps
+// values for later steps, in the registers that the sums need.
+GK_INLINE void gk_end_step(gk_vector *sums, int count) {
+    (void)sums, (void)count;
+#ifdef GK_X86
+    GK_UNROLL
+    for (int k = 0; k < count; k++)
+        __asm__ volatile("" : "+x"(sums[k]));
+    __asm__ volatile("" ::: "memory");
+#endif
+}
+
 GK_INLINE void gk_prefetch(uintptr_t address) {
 #if GK_LANES > 1 && !defined(__wasm__)
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)

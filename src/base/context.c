@@ -5,8 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
-enum { ARENA_BLOCK_BYTES = 64 * 1024, ARENA_ALIGNMENT = 16 };
+enum {
+    ARENA_BLOCK_BYTES = 64 * 1024,
+    ARENA_ALIGNMENT = 16,
+    HUGE_PAGE_BYTES = 2 * 1024 * 1024,
+    HUGE_BLOCK_BYTES = 8 * HUGE_PAGE_BYTES, // for an arena that has grown this large
+    MAPPED_SCRATCH_BYTES = 256 * 1024,      // from here up, a fresh mapping is quicker than zeroing
+};
 
 // Sits just before the memory that buffer_allocate returns.
 typedef struct Block {
@@ -19,6 +26,12 @@ typedef struct Cleanup {
     void (*release)(void *);
     void *resource;
 } Cleanup;
+
+typedef struct Scratch {
+    struct Scratch *next;
+    void *memory;
+    size_t bytes;
+} Scratch;
 
 bool context_try(Context *context, void (*work)(void *), void *argument) {
     jmp_buf escape;
@@ -37,11 +50,12 @@ bool context_try(Context *context, void (*work)(void *), void *argument) {
 void context_free(Context *context) {
     for (Cleanup *cleanup = context->cleanups; cleanup; cleanup = cleanup->next)
         cleanup->release(cleanup->resource);
+    scratch_release(context);
     while (context->blocks)
         buffer_free(context, context->blocks + 1);
     context->cleanups = NULL;
     context->next = NULL;
-    context->room = 0;
+    context->room = context->arena_bytes = 0;
     context->place = NULL;
 }
 
@@ -83,16 +97,28 @@ void buffer_free(Context *context, void *buffer) {
     free(block->allocation);
 }
 
+// On a large graph, a quarter of the time would go to faults on small pages.
+static bool extend_arena(Context *context) {
+    bool is_huge = context->arena_bytes >= HUGE_BLOCK_BYTES;
+    size_t bytes = is_huge ? HUGE_BLOCK_BYTES : ARENA_BLOCK_BYTES;
+    char *block = try_buffer(context, bytes);
+    if (!block)
+        return false;
+    if (is_huge)
+        (void)madvise(block + -(uintptr_t)block % HUGE_PAGE_BYTES, bytes - HUGE_PAGE_BYTES,
+                      MADV_HUGEPAGE);
+    context->next = block;
+    context->room = bytes;
+    context->arena_bytes += bytes;
+    return true;
+}
+
 static void *try_arena(Context *context, size_t bytes) {
     if (bytes > ARENA_BLOCK_BYTES / 4)
         return try_buffer(context, bytes);
     bytes = (bytes / ARENA_ALIGNMENT + (bytes % ARENA_ALIGNMENT || !bytes)) * ARENA_ALIGNMENT;
-    if (bytes > context->room) {
-        context->next = try_buffer(context, ARENA_BLOCK_BYTES);
-        context->room = context->next ? ARENA_BLOCK_BYTES : 0;
-        if (!context->next)
-            return NULL;
-    }
+    if (bytes > context->room && !extend_arena(context))
+        return NULL;
     void *memory = context->next;
     context->next += bytes;
     context->room -= bytes;
@@ -110,6 +136,30 @@ void *allocate(Context *context, size_t count, size_t size) {
 void *duplicate(Context *context, const void *items, size_t count, size_t size) {
     void *copy = allocate(context, count, size);
     return count ? memcpy(copy, items, count * size) : copy;
+}
+
+void *scratch_allocate(Context *context, size_t count, size_t size) {
+    Scratch *scratch = NEW(context, Scratch, 1);
+    if (__builtin_mul_overflow(count, size, &scratch->bytes))
+        fail_for_memory(context);
+    scratch->memory = scratch->bytes < MAPPED_SCRATCH_BYTES
+                          ? memset(buffer_allocate(context, scratch->bytes), 0, scratch->bytes)
+                          : mmap(NULL, scratch->bytes, PROT_READ | PROT_WRITE,
+                                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (scratch->memory == MAP_FAILED)
+        fail_for_memory(context);
+    scratch->next = context->scratch;
+    context->scratch = scratch;
+    return scratch->memory;
+}
+
+void scratch_release(Context *context) {
+    for (; context->scratch; context->scratch = context->scratch->next) {
+        if (context->scratch->bytes < MAPPED_SCRATCH_BYTES)
+            buffer_free(context, context->scratch->memory);
+        else
+            munmap(context->scratch->memory, context->scratch->bytes);
+    }
 }
 
 void context_defer(Context *context, void (*release)(void *), void *resource) {

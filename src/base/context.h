@@ -25,7 +25,8 @@ typedef struct Context {
     struct Block *blocks;     // every live allocation
     struct Cleanup *cleanups; // newest first
     char *next;               // the unused part of the newest arena block
-    size_t room;
+    size_t room, arena_bytes;
+    struct Scratch *scratch;
     jmp_buf *escape;   // where fail() goes
     const char *place; // what fail() puts before its message: `model.json:3:5: node "a" (add)`
     Failure failure;
@@ -51,6 +52,11 @@ void *duplicate(Context *context, const void *items, size_t count, size_t size);
 // Uninitialised memory for bulk data, aligned to BUFFER_ALIGNMENT, which may be freed early.
 void *buffer_allocate(Context *context, size_t bytes);
 void buffer_free(Context *context, void *buffer);
+
+// Zeroed memory for a table that may be far larger than the part that is used: only that part costs
+// time. It lasts until scratch_release.
+void *scratch_allocate(Context *context, size_t count, size_t size);
+void scratch_release(Context *context);
 
 // Leaves the innermost context_try. fail() is for bad input: say what is wrong and what to do.
 _Noreturn void fail(Context *context, const char *format, ...) PRINTF_LIKE(2);

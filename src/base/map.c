@@ -10,21 +10,16 @@ typedef struct MapEntry {
     const void *value;
 } MapEntry;
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
-    return hash ^ (hash >> 29);
-}
-
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes) {
     const unsigned char *next = data;
-    uint64_t hash = mix(seed, bytes), word = 0;
+    uint64_t hash = hash_word(seed, bytes), word = 0;
     for (; bytes >= sizeof word; bytes -= sizeof word, next += sizeof word) {
         memcpy(&word, next, sizeof word);
-        hash = mix(hash, word);
+        hash = hash_word(hash, word);
     }
     for (word = 0; bytes; bytes--)
         word = word << 8 | *next++;
-    return mix(mix(hash, word), 0);
+    return hash_word(hash_word(hash, word), 0);
 }
 
 static MapEntry *probe(const Map *map, const void *key, size_t bytes, uint64_t hash) {

@@ -23,5 +23,10 @@ void map_put_pointer(Context *context, Map *map, const void *key, const void *va
 
 // A fast hash that is the same on every run. Pass an earlier hash as `seed` to extend it.
 uint64_t hash_bytes(uint64_t seed, const void *data, size_t bytes);
+// One step of it.
+static inline uint64_t hash_word(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ (hash >> 29);
+}
 
 #endif

@@ -4,6 +4,7 @@
 #define GRAPHCC_IR_EXPR_H
 
 #include "base/list.h"
+#include "base/map.h"
 #include "ir/primitive.h"
 
 typedef struct Tensor Tensor;
@@ -22,14 +23,19 @@ static inline Axes first_axes(int count) {
 // What may occur somewhere in an expression.
 enum { HAS_LOAD = 1, HAS_SYMBOL = 2, HAS_ACCUMULATOR = 4, HAS_DIVISION = 8, HAS_CALL = 16 };
 
+enum { SMALL_INTEGERS = 64 };
+
 // The expressions and tensors of one compilation.
 typedef struct {
     Context *context;
-    struct ExprNode **slots; // a hash set
+    struct Slot *slots; // a hash set
     int capacity;
-    int expr_count, tensor_count;     // the next ids
-    uint64_t walks;                   // see rewrite.c
-    const struct UserCode *user_code; // or NULL
+    Index small_integers[SMALL_INTEGERS]; // made on first use
+    Map offsets;                          // see shape_flatten
+    int expr_count, tensor_count;         // the next ids
+    uint64_t walks;                       // see rewrite.c
+    ExprList spare;                       // likewise
+    const struct UserCode *user_code;     // or NULL
 } Pool;
 
 typedef struct ExprNode {
@@ -49,12 +55,13 @@ typedef struct ExprNode {
     Axes axes;    // the loop variables that it depends on
     unsigned has; // HAS_ flags
     int depth;
-    uint64_t hash;
     uint64_t walk; // the last traversal that came here, and what it made of this node
     Expr image;
 } ExprNode;
 
 Pool *pool_new(Context *context);
+// The HAS_ flags that a node of this kind sets.
+unsigned op_flags(Op op);
 // The one node equal to `node`. Only the constructors call this: it does not simplify.
 Expr expr_intern(Pool *pool, const ExprNode *node);
 

@@ -29,9 +29,12 @@ void nest_reduce(Nest *nest, Combine combine, Expr body) {
 }
 
 bool nest_is_whole(const Nest *nest) {
-    Shape shape = nest->output->shape;
-    return !nest->base && tuple_equal(tuple_slice(nest->box, 0, nest->kept), shape) &&
-           tuple_equal(nest->store, shape_variables(shape));
+    const Shape *shape = &nest->output->shape;
+    bool is_whole = !nest->base && nest->kept == shape->rank && nest->store.rank == shape->rank;
+    for (int axis = 0; is_whole && axis < shape->rank; axis++)
+        is_whole = nest->box.at[axis] == shape->at[axis] &&
+                   nest->store.at[axis] == nest_variable(nest, axis);
+    return is_whole;
 }
 
 Op combine_op(Combine combine) {
@@ -77,20 +80,20 @@ void nest_reindex(Nest *nest, Shape box, int kept, const Tuple *values) {
     nest->kept = kept;
 }
 
-ExprList nest_nodes(const Nest *nest) {
+static int find_roots(const Nest *nest, Expr *roots) {
     Expr *parts[MAX_NEST_PARTS];
-    Expr roots[MAX_NEST_PARTS];
     int count = find_parts((Nest *)nest, parts);
     for (int k = 0; k < count; k++)
         roots[k] = *parts[k];
-    return expr_nodes(nest->pool, roots, count);
+    return count;
+}
+
+ExprList nest_nodes(const Nest *nest) {
+    Expr roots[MAX_NEST_PARTS];
+    return expr_nodes(nest->pool, roots, find_roots(nest, roots));
 }
 
 ExprList nest_loads(const Nest *nest) {
-    ExprList loads = {0};
-    ExprList nodes = nest_nodes(nest);
-    FOR_EACH (node, nodes)
-        if (node->op == OP_LOAD)
-            PUSH(nest->pool->context, loads, node);
-    return loads;
+    Expr roots[MAX_NEST_PARTS];
+    return expr_find_under(nest->pool, roots, find_roots(nest, roots), OP_LOAD);
 }

@@ -25,7 +25,13 @@ static int64_t exact_multiply(Pool *pool, int64_t a, int64_t b) {
 }
 
 Index index_constant(Pool *pool, int64_t value) {
-    return expr_constant(pool, DTYPE_INT64, (Scalar){.integer = value});
+    bool is_small = value >= 0 && value < SMALL_INTEGERS;
+    if (is_small && pool->small_integers[value])
+        return pool->small_integers[value];
+    Index constant = expr_constant(pool, DTYPE_INT64, (Scalar){.integer = value});
+    if (is_small)
+        pool->small_integers[value] = constant;
+    return constant;
 }
 
 static Index finish(Pool *pool, ExprNode *node) {
@@ -66,6 +72,10 @@ int64_t index_constant_term(Index a) {
 static Index combine(Index a, int64_t factor, Index b) {
     Pool *pool = a->pool;
     ENSURE(pool->context, expr_is_index(a) && expr_is_index(b));
+    if (factor == 0 || index_is(b, 0))
+        return a;
+    if (factor == 1 && index_is(a, 0))
+        return b;
     Index products[MAX_TERMS];
     int64_t factors[MAX_TERMS];
     ExprNode sum = {.op = OP_SUM, .operands = products, .factors = factors};

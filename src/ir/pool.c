@@ -7,6 +7,11 @@
 // Walks over expressions recurse, so their depth is limited. Passes stay far below this.
 enum { MAX_EXPR_DEPTH = 2000 };
 
+typedef struct Slot {
+    uint64_t hash;
+    Expr node; // NULL if the slot is free
+} Slot;
+
 Pool *pool_new(Context *context) {
     Pool *pool = NEW(context, Pool, 1);
     pool->context = context;
@@ -15,13 +20,14 @@ Pool *pool_new(Context *context) {
 
 // A tensor goes by its address, since the stand-ins for one share its id.
 static uint64_t hash_node(const ExprNode *node) {
-    int64_t head[] = {node->op << 8 | node->dtype, node->value.integer, (intptr_t)node->tensor};
-    uint64_t hash = hash_bytes(0, head, sizeof head);
+    uint64_t hash = hash_word(node->op << 8 | node->dtype, (uintptr_t)node->tensor);
+    hash = hash_word(hash, (uint64_t)node->value.integer);
     for (int k = 0; k < node->count; k++) {
-        int64_t term[] = {node->operands[k]->id, node->factors ? node->factors[k] : 0};
-        hash = hash_bytes(hash, term, sizeof term);
+        hash = hash_word(hash, (uintptr_t)node->operands[k]);
+        if (node->factors)
+            hash = hash_word(hash, (uint64_t)node->factors[k]);
     }
-    return hash;
+    return hash_word(hash, 0);
 }
 
 static bool same_node(const ExprNode *a, const ExprNode *b) {
@@ -34,27 +40,30 @@ static bool same_node(const ExprNode *a, const ExprNode *b) {
     return true;
 }
 
-static ExprNode **find_slot(const Pool *pool, const ExprNode *node, uint64_t hash) {
+static Slot *find_slot(const Pool *pool, const ExprNode *node, uint64_t hash) {
     for (uint64_t probe = hash;; probe++) {
-        ExprNode **slot = &pool->slots[probe & (uint64_t)(pool->capacity - 1)];
-        if (!*slot || ((*slot)->hash == hash && same_node(*slot, node)))
+        Slot *slot = &pool->slots[probe & (uint64_t)(pool->capacity - 1)];
+        if (!slot->node || (slot->hash == hash && same_node(slot->node, node)))
             return slot;
     }
 }
 
 static void grow(Pool *pool) {
-    Pool old = *pool;
-    if (old.capacity > INT32_MAX / 2)
+    Slot *old = pool->slots;
+    int old_capacity = pool->capacity;
+    if (old_capacity > INT32_MAX / 2)
         fail_as(pool->context, FAILURE_MEMORY, "out of memory");
-    int capacity = old.capacity ? old.capacity * 2 : 1024;
-    pool->slots = NEW(pool->context, ExprNode *, capacity);
+    int capacity = old_capacity ? old_capacity * 2 : 1024;
+    size_t bytes = (size_t)capacity * sizeof *old;
+    pool->slots = memset(buffer_allocate(pool->context, bytes), 0, bytes);
     pool->capacity = capacity;
-    for (int k = 0; k < old.capacity; k++)
-        if (old.slots[k])
-            *find_slot(pool, old.slots[k], old.slots[k]->hash) = old.slots[k];
+    for (int k = 0; k < old_capacity; k++)
+        if (old[k].node)
+            *find_slot(pool, old[k].node, old[k].hash) = old[k];
+    buffer_free(pool->context, old);
 }
 
-static unsigned own_flags(Op op) {
+unsigned op_flags(Op op) {
     switch (op) {
     case OP_LOAD: return HAS_LOAD;
     case OP_SYMBOL: return HAS_SYMBOL;
@@ -71,9 +80,9 @@ Expr expr_intern(Pool *pool, const ExprNode *node) {
     if (pool->expr_count >= pool->capacity / 2)
         grow(pool);
     uint64_t hash = hash_node(node);
-    ExprNode **slot = find_slot(pool, node, hash);
-    if (*slot)
-        return *slot;
+    Slot *slot = find_slot(pool, node, hash);
+    if (slot->node)
+        return slot->node;
 
     ExprNode *made = duplicate(context, node, 1, sizeof *node);
     if (node->count)
@@ -81,9 +90,8 @@ Expr expr_intern(Pool *pool, const ExprNode *node) {
     if (node->factors)
         made->factors = duplicate(context, node->factors, (size_t)node->count, sizeof(int64_t));
     made->pool = pool;
-    made->hash = hash;
     made->axes = node->op == OP_VARIABLE ? axis_bit((int)node->value.integer) : 0;
-    made->has = own_flags(node->op);
+    made->has = op_flags(node->op);
     for (int k = 0; k < node->count; k++) {
         Expr operand = node->operands[k];
         made->axes |= operand->axes;
@@ -94,5 +102,6 @@ Expr expr_intern(Pool *pool, const ExprNode *node) {
     if (made->depth > MAX_EXPR_DEPTH)
         fail(context, "an expression is nested more than %d deep", MAX_EXPR_DEPTH);
     made->id = pool->expr_count++;
-    return *slot = made;
+    *slot = (Slot){hash, made};
+    return made;
 }

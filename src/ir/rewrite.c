@@ -9,6 +9,7 @@ typedef struct {
     uint64_t number;
     Rule *rule;
     void *data;
+    bool needs_axes; // the rule changes nothing but loop variables
 } Walk;
 
 static int operand_count(Expr e) { return e->op == OP_VARIABLE ? 0 : e->count; }
@@ -78,6 +79,8 @@ static Expr rebuild(const Walk *walk, Expr e) {
 }
 
 static Expr visit(const Walk *walk, Expr e) {
+    if (walk->needs_axes && !e->axes)
+        return e;
     if (e->walk == walk->number)
         return e->image;
     // A node that simplified to something of another kind holds only rewritten parts already.
@@ -88,7 +91,7 @@ static Expr visit(const Walk *walk, Expr e) {
 }
 
 Expr expr_rewrite(Expr e, Rule *rule, void *data) {
-    Walk walk = {++e->pool->walks, rule, data};
+    Walk walk = {++e->pool->walks, rule, data, false};
     return visit(&walk, e);
 }
 
@@ -101,7 +104,8 @@ static Expr substitute_variable(Expr e, void *data) {
 }
 
 Expr expr_substitute(Expr e, const Tuple *values) {
-    return e->axes ? expr_rewrite(e, substitute_variable, (void *)values) : e;
+    Walk walk = {++e->pool->walks, substitute_variable, (void *)values, true};
+    return visit(&walk, e);
 }
 
 static Expr replace_node(Expr e, void *data) {
@@ -113,30 +117,45 @@ Expr expr_replace(Expr e, Expr old, Expr replacement) {
     return expr_rewrite(e, replace_node, (Expr[]){old, replacement});
 }
 
-static void collect(Expr e, uint64_t walk, ExprList *nodes) {
-    if (e->walk == walk)
+typedef struct {
+    uint64_t number;
+    unsigned needs; // the HAS_ flags of whatever holds a wanted node
+    bool takes_all;
+    Op op; // otherwise
+    ExprList found;
+} Search;
+
+static void collect(Expr e, Search *search) {
+    if (e->walk == search->number || (e->has & search->needs) != search->needs)
         return;
-    stamp(e, walk, NULL);
+    stamp(e, search->number, NULL);
     for (int k = 0; k < operand_count(e); k++)
-        collect(e->operands[k], walk, nodes);
-    PUSH(e->pool->context, *nodes, e);
+        collect(e->operands[k], search);
+    if (search->takes_all || e->op == search->op)
+        PUSH(e->pool->context, search->found, e);
+}
+
+// The nodes gather in a list that the pool keeps, so that the result takes just its own room.
+static ExprList run_search(Pool *pool, const Expr *roots, int count, Search search) {
+    search.number = ++pool->walks;
+    search.found = pool->spare;
+    for (int k = 0; k < count; k++)
+        if (roots[k])
+            collect(roots[k], &search);
+    ExprList found = search.found;
+    pool->spare = (ExprList){found.items, 0, found.capacity};
+    if (!found.count)
+        return (ExprList){0};
+    return (ExprList){duplicate(pool->context, found.items, (size_t)found.count, sizeof(Expr)),
+                      found.count, found.count};
 }
 
 ExprList expr_nodes(Pool *pool, const Expr *roots, int count) {
-    ExprList nodes = {0};
-    uint64_t walk = ++pool->walks;
-    for (int k = 0; k < count; k++)
-        if (roots[k])
-            collect(roots[k], walk, &nodes);
-    return nodes;
+    return run_search(pool, roots, count, (Search){.takes_all = true});
 }
 
-ExprList expr_find(Expr e, Op op) {
-    ExprList nodes = expr_nodes(e->pool, &e, 1);
-    int count = 0;
-    FOR_EACH (node, nodes)
-        if (node->op == op)
-            nodes.items[count++] = node;
-    nodes.count = count;
-    return nodes;
+ExprList expr_find_under(Pool *pool, const Expr *roots, int count, Op op) {
+    return run_search(pool, roots, count, (Search){.needs = op_flags(op), .op = op});
 }
+
+ExprList expr_find(Expr e, Op op) { return expr_find_under(e->pool, &e, 1, op); }

@@ -16,7 +16,8 @@ Expr expr_replace(Expr e, Expr old, Expr replacement);
 
 // The distinct nodes under the roots, each after its operands. NULL roots are skipped.
 ExprList expr_nodes(Pool *pool, const Expr *roots, int count);
-// The distinct nodes of one kind in `e`.
+// The distinct nodes of one kind in `e`, or under the roots.
 ExprList expr_find(Expr e, Op op);
+ExprList expr_find_under(Pool *pool, const Expr *roots, int count, Op op);
 
 #endif

@@ -37,12 +37,26 @@ Tuple shape_variables(Shape shape) {
     return shape;
 }
 
+// The layers of a model ask for the same few offsets again and again, so they are remembered.
 Index shape_flatten(Pool *pool, Shape shape, Tuple position) {
     ENSURE(pool->context, shape.rank == position.rank);
-    Index offset = index_constant(pool, 0);
+    if (shape.rank < 1)
+        return index_constant(pool, 0);
+    Index key[MAX_AXES][2];
+    for (int axis = 0; axis < shape.rank; axis++) {
+        key[axis][0] = shape.at[axis];
+        key[axis][1] = position.at[axis];
+    }
+    size_t bytes = (size_t)shape.rank * sizeof *key;
+    Index offset = map_find(&pool->offsets, key, bytes);
+    if (offset)
+        return offset;
+    offset = index_constant(pool, 0);
     for (int axis = 0; axis < shape.rank; axis++)
         offset = index_add(index_multiply(offset, shape.at[axis]), position.at[axis]);
-    return index_recombine(offset);
+    offset = index_recombine(offset);
+    map_store(pool->context, &pool->offsets, key, bytes, offset);
+    return offset;
 }
 
 Tuple shape_unflatten(Shape shape, Index offset) {

@@ -108,6 +108,11 @@ void split_divided_axes(Nest *nest) {
 void reorder_axes(Nest *nest, AxisList order, int kept) {
     Shape box = {0};
     Tuple values = {.rank = nest->box.rank};
+    bool is_same = order.count == nest->box.rank && kept == nest->kept;
+    for (int k = 0; k < order.count; k++)
+        is_same &= order.at[k] == k;
+    if (is_same)
+        return;
     for (int k = 0; k < order.count; k++) {
         int axis = order.at[k];
         tuple_push(&box, axis == NEW_AXIS ? index_constant(nest->pool, 1) : nest->box.at[axis]);

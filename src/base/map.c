@@ -32,7 +32,7 @@ static MapEntry *probe(const Map *map, const void *key, size_t bytes, uint64_t h
 }
 
 static void grow(Context *context, Map *map) {
-    Map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 16};
+    Map larger = {.count = map->count, .capacity = map->capacity ? map->capacity * 2 : 4};
     larger.entries = NEW(context, MapEntry, larger.capacity);
     for (size_t slot = 0; slot < map->capacity; slot++) {
         const MapEntry *entry = &map->entries[slot];

@@ -269,9 +269,26 @@ static void include_tensors(TensorSet *set, const Node *node, bool outputs) {
     }
 }
 
+// Every pass asks this of every node, though few of them have changed.
+static TensorList nest_inputs(Context *context, Node *node) {
+    const Nest *nest = &node->nest;
+    if (node->known.body != nest->body || node->known.guard != nest->guard ||
+        node->known.finish != nest->finish) {
+        TensorSet set = {.context = context};
+        include_tensors(&set, node, false);
+        node->known = (__typeof__(node->known)){nest->body, nest->guard, nest->finish, set.list};
+    }
+    int count = node->known.inputs.count;
+    return (TensorList){
+        duplicate(context, node->known.inputs.items, (size_t)count, sizeof(Tensor *)), count,
+        count};
+}
+
 TensorList node_inputs(Context *context, const Node *node) {
     if (node->kind == NODE_LOOP)
         return loop_inputs(context, node->loop, node_inputs);
+    if (node->kind == NODE_NEST && !nest_is_scatter(&node->nest))
+        return nest_inputs(context, (Node *)node);
     TensorSet set = {.context = context};
     include_tensors(&set, node, false);
     return set.list;

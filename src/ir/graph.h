@@ -20,7 +20,6 @@ struct Tensor {
     const char *name; // the model's name for it, or NULL
     TensorRole role;
     DType dtype;
-    Shape shape;
     Node *writer;         // NULL for inputs and constants; the last, if there are several
     bool is_static;       // it has a fixed shape and depends on constants alone
     const void *data;     // a static tensor's elements, once they are known; maybe unaligned
@@ -28,6 +27,7 @@ struct Tensor {
     // An input or output that --quantized-io changed stands for (level - zero_point) * scale.
     float scale; // otherwise 0
     int zero_point;
+    Shape shape;
 };
 
 // The node of the model that an IR node came from.
@@ -77,6 +77,11 @@ typedef enum { NODE_NEST, NODE_CHECK, NODE_CALL, NODE_MEASURE, NODE_GROUP, NODE_
 struct Node {
     NodeKind kind;
     OriginList origins;
+    const struct Tuning *tuning; // the tuned kernel that passes/pack.c arranged a nest for, or NULL
+    struct { // node_inputs remembers its last answer, and the expressions that gave it
+        Expr body, guard, finish;
+        TensorList inputs;
+    } known;
     union {
         Nest nest;
         Check check;
@@ -85,7 +90,6 @@ struct Node {
         Group group;
         Loop *loop;
     };
-    const struct Tuning *tuning; // the tuned kernel that passes/pack.c arranged a nest for, or NULL
 };
 
 typedef struct {

@@ -25,10 +25,8 @@ typedef enum { COMBINE_ASSIGN, COMBINE_SUM, COMBINE_PRODUCT, COMBINE_MAX, COMBIN
 // give a tensor several writers, whose stores cover it without overlap.
 typedef struct {
     Pool *pool;
-    Shape box; // the extent of each axis
-    int kept;  // how many leading axes choose the output cell
+    int kept; // how many leading axes choose the output cell
     Tensor *output;
-    Tuple store;
     Combine combine;
     Expr body; // a reduction accumulates in the type of its body
     Expr guard;
@@ -37,6 +35,8 @@ typedef struct {
     Tensor *base; // scatters
     // A max or min reduction passes its gradient to every term that ties, or just to the first.
     bool has_one_winner;
+    Shape box; // the extent of each axis
+    Tuple store;
 } Nest;
 
 // A map over `shape` with no body yet. Its `store` holds the variables to write the body with.

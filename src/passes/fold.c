@@ -4,12 +4,13 @@
 #include "base/integer.h"
 #include "passes/kernel.h"
 #include "passes/passes.h"
+#include "passes/uses.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 * 1024 };
 
 // For each static tensor, the bytes of the constants that it is made from.
 static int64_t *count_source_bytes(const Graph *graph) {
-    int64_t *sources = NEW(graph->context, int64_t, graph->pool->tensor_count);
+    int64_t *sources = BY_TENSOR(graph, int64_t);
     FOR_EACH (node, graph->nodes) {
         if (node->kind != NODE_NEST || !node->nest.output->is_static)
             continue;
@@ -25,7 +26,7 @@ static int64_t *count_source_bytes(const Graph *graph) {
 void fold_constants(Graph *graph) {
     fuse_static_maps(graph);
     const int64_t *sources = count_source_bytes(graph);
-    bool *is_read = NEW(graph->context, bool, graph->pool->tensor_count);
+    bool *is_read = BY_TENSOR(graph, bool);
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
         const Node *node = graph->nodes.items[position];
         const Tensor *output = node->kind == NODE_NEST ? node->nest.output : NULL;

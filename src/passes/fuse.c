@@ -192,7 +192,7 @@ static bool fuse_node(Fuser *fuser, Node *node, TensorList inputs) {
 
 static void sweep(Graph *graph, Sweep kind) {
     Context *context = graph->context;
-    Fuser fuser = {context, kind, NEW(context, NodeList, graph->pool->tensor_count), {0}};
+    Fuser fuser = {context, kind, BY_TENSOR(graph, NodeList), {0}};
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
         Node *node = graph->nodes.items[position];
         TensorList inputs = node_inputs(context, node);

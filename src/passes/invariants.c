@@ -50,7 +50,7 @@ static bool mark_varying(Context *context, const Loop *loop, bool *varies) {
 
 static void hoist_from(Graph *graph, Loop *loop) {
     Context *context = graph->context;
-    bool *varies = NEW(context, bool, graph->pool->tensor_count);
+    bool *varies = BY_TENSOR(graph, bool);
     FOR_EACH (carry, loop->carries)
         varies[carry.state->id] = true;
     for (bool is_unsettled = true; is_unsettled;)

@@ -85,7 +85,7 @@ static Expr permute_load(Expr e, void *data) {
 void choose_layouts(Graph *graph) {
     Context *context = graph->context;
     const Uses *uses = find_uses(graph);
-    int **orders = NEW(context, int *, graph->pool->tensor_count);
+    int **orders = BY_TENSOR(graph, int *);
     FOR_EACH (node, graph->nodes) {
         if (node->kind != NODE_NEST)
             continue;

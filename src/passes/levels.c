@@ -1,5 +1,6 @@
 // Keeps quantized tensors narrow. Whatever reads a dequantized tensor reads its levels instead,
 // and the scales move out of sums and maxima, so that a sum of products is one of integers.
+#include "passes/uses.h"
 #include <math.h>
 
 #include "ir/levels.h"
@@ -159,7 +160,7 @@ static void narrow_nest(Finder *finder, Nest *nest) {
 }
 
 void keep_levels(Graph *graph) {
-    Finder finder = {NEW(graph->context, bool, graph->pool->tensor_count)};
+    Finder finder = {BY_TENSOR(graph, bool)};
     FOR_EACH (node, graph->nodes) {
         if (node->kind != NODE_NEST || node->nest.output->is_static)
             continue;

@@ -66,6 +66,7 @@ static void run_pass(const Pass *pass, Graph *graph, const PassOptions *options)
         pass->run(graph);
     if (pass->run_with)
         pass->run_with(graph, options);
+    scratch_release(graph->context);
 }
 
 void run_passes(Graph *graph, const PassOptions *options, const char *last) {

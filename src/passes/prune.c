@@ -5,7 +5,7 @@
 
 void remove_dead_nodes(Graph *graph) {
     Context *context = graph->context;
-    bool *is_read = NEW(context, bool, graph->pool->tensor_count);
+    bool *is_read = BY_TENSOR(graph, bool);
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
         Node *node = graph->nodes.items[position];
         TensorList outputs = node_outputs(context, node);
@@ -51,7 +51,7 @@ static Expr redirect_load(Expr e, void *data) {
 void merge_common_nodes(Graph *graph) {
     Context *context = graph->context;
     const Uses *uses = find_uses(graph);
-    Tensor **twins = NEW(context, Tensor *, graph->pool->tensor_count);
+    Tensor **twins = BY_TENSOR(graph, Tensor *);
     Map seen = {0};
     FOR_EACH (node, graph->nodes) {
         node_rewrite(node, redirect_load, twins);

@@ -43,7 +43,7 @@ static bool can_relocate(const Node *node, const Uses *uses, const bool *is_host
 
 static void relocate(Graph *graph, bool has_layouts) {
     const Uses *uses = find_uses(graph);
-    bool *is_host = NEW(graph->context, bool, graph->pool->tensor_count); // its uses are stale
+    bool *is_host = BY_TENSOR(graph, bool); // its uses are stale
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
         Node *node = graph->nodes.items[position];
         if (!can_relocate(node, uses, is_host, has_layouts))

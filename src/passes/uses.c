@@ -3,7 +3,7 @@
 
 Uses *find_uses(const Graph *graph) {
     Context *context = graph->context;
-    Uses *uses = NEW(context, Uses, graph->pool->tensor_count);
+    Uses *uses = BY_TENSOR(graph, Uses);
     FOR_EACH (node, graph->nodes) {
         bool is_plain = node->kind == NODE_NEST || node->kind == NODE_CHECK;
         TensorList inputs = node_inputs(context, node), outputs = node_outputs(context, node);

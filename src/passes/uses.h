@@ -4,6 +4,11 @@
 
 #include "ir/graph.h"
 
+// A zeroed table with an entry for each tensor id, which lasts until the end of the pass. It costs
+// only what is used of it, since a pass also runs on the body of each loop.
+#define BY_TENSOR(graph, Type) \
+    ((Type *)scratch_allocate((graph)->context, (size_t)(graph)->pool->tensor_count, sizeof(Type)))
+
 typedef struct {
     NodeList readers, writers; // in the graph's order
     bool is_pinned;            // something needs the tensor as it is, rather than through loads

@@ -13,14 +13,22 @@ static void emit_part(const Schedule *schedule, const EmitOptions *options, grap
     fail_as(schedule->graph->context, FAILURE_USAGE, "there is no part %d", part);
 }
 
-static void stage_part(graphcc_program *program, const EmitOptions *options, graphcc_part part,
-                       const char *path) {
-    FOR_EACH (file, program->model->files)
+static Sink stage(graphcc_program *program, const char *path) {
+    FOR_EACH (file, program->files)
         if (file_is_same(path, file))
             fail_as(&program->handle.context, FAILURE_USAGE,
                     "%s: this would overwrite the model: choose another output", path);
-    Sink sink = {staged_write, staging_open(&program->handle.staging, path)};
-    emit_part(program->schedule, options, part, sink);
+    return (Sink){staged_write, staging_open(&program->handle.staging, path)};
+}
+
+static void stage_depfile(graphcc_program *program, StringList outputs) {
+    Context *context = &program->handle.context;
+    FOR_EACH (output, outputs)
+        if (strcmp(output, program->depfile) == 0 || file_is_same(output, program->depfile))
+            fail_as(context, FAILURE_USAGE, "--depfile: %s is an output: choose another", output);
+    const char *rule = dependency_rule(context, outputs.items[0], program->files);
+    Sink sink = stage(program, program->depfile);
+    sink.write(sink.target, rule, strlen(rule));
 }
 
 static void emit_files(void *self, const void *arguments) {
@@ -42,11 +50,16 @@ static void emit_files(void *self, const void *arguments) {
     if (is_stream && options.weights != WEIGHTS_SOURCE)
         fail_as(context, FAILURE_USAGE, "%s: the weights need a file beside it: name a file", path);
 
-    stage_part(program, &options, GRAPHCC_SOURCE, path);
+    StringList outputs = {0}; // by graphcc_part
+    PUSH(context, outputs, path);
     if (!is_stream)
-        stage_part(program, &options, GRAPHCC_HEADER, header_path);
+        PUSH(context, outputs, header_path);
     if (options.weights != WEIGHTS_SOURCE)
-        stage_part(program, &options, GRAPHCC_WEIGHTS, format_string(context, "%s.weights", path));
+        PUSH(context, outputs, format_string(context, "%s.weights", path));
+    if (program->depfile)
+        stage_depfile(program, outputs);
+    FOR_EACH (output, outputs)
+        emit_part(program->schedule, &options, (graphcc_part)output_at, stage(program, output));
 }
 
 graphcc_status graphcc_emit_files(graphcc_program *program, const char *path,

@@ -18,7 +18,9 @@ struct graphcc_options {
     BuildOptions build;
     PassOptions passes;
     EmitOptions emit;
-    UserCode user_code; // with just the functions that were stated
+    UserCode user_code;  // with just the functions that were stated
+    StringList files;    // that the options have read
+    const char *depfile; // or NULL
 };
 
 struct graphcc_program {
@@ -27,6 +29,8 @@ struct graphcc_program {
     BuildOptions build;
     const Schedule *schedule;
     EmitOptions emit;
+    StringList files;    // all that it was made from
+    const char *depfile; // or NULL
     graphcc_summary summary;
     const graphcc_value **values; // by tensor id: the inputs, the outputs, and what `steps` names
     const graphcc_step *steps;    // NULL until they are asked for
@@ -44,6 +48,9 @@ graphcc_status program_cost(graphcc_program *program, const int64_t *sizes, int 
                             graphcc_cost *cost, graphcc_error *error);
 // What is wrong with the inputs of a run that ended with STATUS_SIZE or STATUS_INDEX.
 const char *describe_status(Status status);
+
+// "target: files", in the form that both Make and Ninja read.
+const char *dependency_rule(Context *context, const char *target, StringList files);
 
 // A checked copy of a caller's tensor.
 Array copy_tensor(Context *context, const graphcc_tensor *tensor);

@@ -43,6 +43,12 @@ static bool set_name(graphcc_options *options, char *value) {
     return *value;
 }
 
+static bool set_depfile(graphcc_options *options, char *value) {
+    if (*value)
+        options->depfile = value;
+    return *value;
+}
+
 static bool add_size(graphcc_options *options, char *value) {
     char *low = split(value, "=");
     if (!low)
@@ -75,6 +81,7 @@ static bool add_constant_file(graphcc_options *options, char *value) {
     if (!path)
         return false;
     ModelConstant constant = {value, path, read_tensor(context, path).array};
+    PUSH(context, options->files, path);
     PUSH(context, options->build.constants, constant);
     return true;
 }
@@ -174,6 +181,7 @@ static bool set_dump(graphcc_options *options, char *value) {
 static bool add_c_source(graphcc_options *options, char *value) {
     Context *context = &options->handle.context;
     PUSH(context, options->user_code.sources, read_c_source(context, value));
+    PUSH(context, options->files, value);
     return true;
 }
 
@@ -196,6 +204,7 @@ static const Setting settings[] = {
     {"jacobian", "Y:A,B", add_jacobians, 0},
     {"threads", "4", set_threads, 0},
     {"weights", "extern", set_weights, 0},
+    {"depfile", "model.d", set_depfile, 0},
     {"ops", "my_ops.c", add_c_source, 0},
     {"signature", "float snake(float x, float alpha)", add_signature, 0},
     {"dump", "all", set_dump, 0},

@@ -78,6 +78,11 @@ static void compile(void *self, const void *arguments) {
     program->model = compilation->model->model;
     program->build = build;
     program->emit = options->emit;
+    program->depfile = options->depfile;
+    FOR_EACH (file, program->model->files)
+        PUSH(context, program->files, file);
+    FOR_EACH (file, options->files)
+        PUSH(context, program->files, file);
     program->schedule = compile_graph(build_graph(context, program->model, &build), &passes);
     summarize(program, text_string(&dump));
 }

@@ -51,8 +51,12 @@ static Exit print_latency(Job *job, int runs, double estimate) {
     double *times = allocate_or_exit(samples, sizeof *times);
     graphcc_cost cost;
     Exit exit = find_cost(job, -1, &cost);
-    for (int k = 0; !exit && k < samples; k++)
+    progress_begin(&job->progress, "timing", runs);
+    for (int k = 0; !exit && k < samples; k++) {
+        atomic_store(&job->progress.done, k * batch);
         exit = time_runs(job, k ? batch : batch + runs % batch, &times[k]);
+    }
+    progress_end(&job->progress);
     if (!exit) {
         double typical = median(times, samples);
         printf("median %.4g ms, fastest %.4g ms, %.1f GFLOP/s (%d runs, %d thread%s)\n",
@@ -105,10 +109,12 @@ static Exit print_profile(Job *job, int runs) {
     Exit exit = checked(graphcc_program_steps(job->program, &steps, &job->error), &job->error);
     Profile profile = {.times = allocate_or_exit(job->summary->step_count, sizeof *profile.times)};
     graphcc_context_observe(job->context, record_step, &profile);
+    progress_begin(&job->progress, "profiling", 0);
     for (; !exit && profile.run < runs && profile.run < MAX_PROFILED_RUNS; profile.run++) {
         profile.last = seconds_now();
         exit = job_run(job);
     }
+    progress_end(&job->progress);
     graphcc_context_observe(job->context, NULL, NULL);
     if (!exit)
         exit = print_steps(job, steps, &profile, profile.run);

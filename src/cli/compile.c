@@ -1,4 +1,6 @@
 // graphcc MODEL -o model.c
+#include <string.h>
+
 #include "cli/job.h"
 
 static Exit compile(const Arguments *arguments) {
@@ -10,8 +12,11 @@ static Exit compile(const Arguments *arguments) {
         exit = job_load(&job, arguments, arguments->operands[0]);
     if (!exit)
         exit = job_compile(&job, false);
-    if (!exit && path)
-        exit = checked(graphcc_emit_files(job.program, path, &job.error), &job.error);
+    if (!exit && path) {
+        if (strcmp(path, "/dev/stdout") != 0)
+            progress_begin(&job.progress, "writing", 0);
+        exit = job_check(&job, graphcc_emit_files(job.program, path, &job.error));
+    }
     job_free(&job);
     return exit;
 }

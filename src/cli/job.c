@@ -5,16 +5,20 @@
 #include <string.h>
 #include <unistd.h>
 
-static Exit check(Job *job, graphcc_status status) { return checked(status, &job->error); }
+Exit job_check(Job *job, graphcc_status status) {
+    progress_end(&job->progress);
+    return checked(status, &job->error);
+}
 
 Exit job_set_options(Job *job, const Arguments *arguments) {
     job->arguments = arguments;
-    Exit exit = check(job, graphcc_options_new(&job->options, &job->error));
+    Exit exit = job_check(job, graphcc_options_new(&job->options, &job->error));
     for (int k = 0; !exit && k < arguments->choice_count; k++) {
         const Choice *choice = &arguments->choices[k];
         const char *name = choice->option->flag + strspn(choice->option->flag, "-");
         if (choice->option->is_for_library)
-            exit = check(job, graphcc_options_set(job->options, name, choice->value, &job->error));
+            exit =
+                job_check(job, graphcc_options_set(job->options, name, choice->value, &job->error));
     }
     return exit;
 }
@@ -22,7 +26,10 @@ Exit job_set_options(Job *job, const Arguments *arguments) {
 Exit job_load(Job *job, const Arguments *arguments, const char *path) {
     job->path = path;
     Exit exit = job_set_options(job, arguments);
-    return exit ? exit : check(job, graphcc_model_load(path, &job->model, &job->error));
+    if (exit)
+        return exit;
+    progress_begin(&job->progress, "reading the model", 0);
+    return job_check(job, graphcc_model_load(path, &job->model, &job->error));
 }
 
 const char *job_input_named(const Job *job, const char *name, size_t length) {
@@ -97,7 +104,7 @@ Exit job_feed(Job *job, const char *input, const char *path) {
     if (input && feed_for(job, input))
         return complain(EXIT_USAGE, "%s: input \"%s\" is given twice", path, input);
     Feed feed = {path, input, NULL};
-    Exit exit = check(
+    Exit exit = job_check(
         job, graphcc_tensor_load(path, declared_dtype(job, input), &feed.tensor, &job->error));
     if (exit)
         return exit;
@@ -144,7 +151,7 @@ static Exit add_examples(Job *job) {
             continue;
         graphcc_tensor example = *feed->tensor;
         example.name = input;
-        exit = check(job, graphcc_options_add_example(job->options, &example, &job->error));
+        exit = job_check(job, graphcc_options_add_example(job->options, &example, &job->error));
     }
     return exit;
 }
@@ -152,9 +159,11 @@ static Exit add_examples(Job *job) {
 Exit job_compile(Job *job, bool runs_once) {
     Exit exit = add_examples(job);
     if (!exit && runs_once)
-        exit = check(job, graphcc_options_set(job->options, "runs-once", NULL, &job->error));
-    if (!exit)
-        exit = check(job, graphcc_compile(job->model, job->options, &job->program, &job->error));
+        exit = job_check(job, graphcc_options_set(job->options, "runs-once", NULL, &job->error));
+    if (exit)
+        return exit;
+    progress_begin(&job->progress, "compiling", 0);
+    exit = job_check(job, graphcc_compile(job->model, job->options, &job->program, &job->error));
     if (exit)
         return exit;
     job->summary = graphcc_program_summary(job->program);
@@ -165,7 +174,7 @@ Exit job_compile(Job *job, bool runs_once) {
 
 static Exit new_argument(Job *job, const graphcc_value *value, graphcc_tensor *argument) {
     graphcc_tensor *tensor = NULL;
-    Exit exit = check(job, graphcc_tensor_new(&value->largest, &tensor, &job->error));
+    Exit exit = job_check(job, graphcc_tensor_new(&value->largest, &tensor, &job->error));
     if (!exit)
         *argument = *(job->owned[job->owned_count++] = tensor);
     return exit;
@@ -269,18 +278,32 @@ Exit job_prepare(Job *job, graphcc_engine engine, bool makes_up_inputs) {
     Exit exit = bind_inputs(job, makes_up_inputs);
     for (int k = 0; !exit && k < output_count; k++)
         exit = new_argument(job, graphcc_program_output(job->program, k), &job->outputs[k]);
+    if (exit)
+        return exit;
+    progress_begin(&job->progress, "making machine code", 0);
+    exit = job_check(job, graphcc_jit(job->program, engine, &job->error));
     if (!exit)
-        exit = check(job, graphcc_jit(job->program, engine, &job->error));
-    if (!exit)
-        exit = check(job, graphcc_context_new(job->program, &job->context, &job->error));
+        exit = job_check(job, graphcc_context_new(job->program, &job->context, &job->error));
     for (int k = 0; !exit && k < job->summary->state_count; k++)
         exit = load_state(job, graphcc_context_state(job->context, k));
     return exit;
 }
 
 Exit job_run(Job *job) {
-    return check(job, graphcc_run(job->context, job->inputs, job->summary->input_count,
-                                  job->outputs, job->summary->output_count, &job->error));
+    graphcc_status status = graphcc_run(job->context, job->inputs, job->summary->input_count,
+                                        job->outputs, job->summary->output_count, &job->error);
+    return status == GRAPHCC_OK ? EXIT_DONE : job_check(job, status);
+}
+
+Exit job_repeat(Job *job, int count) {
+    progress_begin(&job->progress, "running", count > 1 ? count : 0);
+    Exit exit = EXIT_DONE;
+    for (int k = 0; !exit && k < count; k++) {
+        atomic_store_explicit(&job->progress.done, k, memory_order_relaxed);
+        exit = job_run(job);
+    }
+    progress_end(&job->progress);
+    return exit;
 }
 
 void job_free(Job *job) {

@@ -3,6 +3,7 @@
 #define GRAPHCC_CLI_JOB_H
 
 #include "cli/cli.h"
+#include "cli/progress.h"
 
 // Data for an input, from a file.
 typedef struct {
@@ -17,6 +18,7 @@ typedef struct {
     const Arguments *arguments;
     const char *path;
     graphcc_error error;
+    Progress progress;
     graphcc_model *model;
     graphcc_options *options;
     Feed *feeds;
@@ -43,7 +45,12 @@ Exit job_compile(Job *job, bool runs_once);
 // `makes_up_inputs`.
 Exit job_prepare(Job *job, graphcc_engine engine, bool makes_up_inputs);
 Exit job_run(Job *job);
+// Runs `count` times, and shows how far it has come.
+Exit job_repeat(Job *job, int count);
 void job_free(Job *job);
+
+// Ends any progress, then prints the job's error unless the status is GRAPHCC_OK.
+Exit job_check(Job *job, graphcc_status status);
 
 // The name as the model holds it, if it has an input whose name is these `length` characters.
 const char *job_input_named(const Job *job, const char *name, size_t length);

@@ -26,7 +26,8 @@ static const Option options[] = {
     {"--jacobian", "Y:A,B", COMPILING, true, "append the derivatives of each element of Y"},
     {"--quantized-io", NULL, COMPILING, true, "pass integer levels in and out of a quantized model"},
     {"--threads", "N", COMPILING, true, "split the work N ways (default: 1)"},
-    {"--weights", "MODE", COMPILING, true, "source, include or extern (default: by their size)"},
+    {"--weights", "source|include|extern", COMPILING, true, "where they go (default: by their size)"},
+    {"--depfile", "FILE", COMPILE, true, "list the files that were read, for Make or Ninja"},
     {"--ops", "FILE.c", COMPILING | OPS, true, "use its scalar C functions as elementwise operators"},
     {"--signature", "PROTOTYPE", COMPILING | OPS, true, "state one of them, when there is no libclang"},
     {"-O0", NULL, COMPILING, true, "run no optional passes"},
@@ -118,6 +119,10 @@ void print_options(const Command *command) {
         if (!(options[k].commands & command->bit))
             continue;
         int used = printf("  %s %s", options[k].flag, options[k].value ? options[k].value : "");
+        if (used > HELP_COLUMN) {
+            putchar('\n');
+            used = 0;
+        }
         printf("%*s %s\n", HELP_COLUMN - used, "", options[k].help);
     }
 }

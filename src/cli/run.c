@@ -87,8 +87,8 @@ static Exit run(const Arguments *arguments) {
                         job.path, path_count, result_count(&job));
     if (!exit)
         exit = job_prepare(&job, engine, false);
-    for (int k = 0; !exit && k < repeats; k++)
-        exit = job_run(&job);
+    if (!exit)
+        exit = job_repeat(&job, repeats);
     if (!exit)
         exit = report_results(&job, paths, path_count);
     job_free(&job);

@@ -143,7 +143,7 @@ static Exit verify_data_set(Verifier *verifier, const char *model, const char *d
     if (!exit)
         exit = job_prepare(&job, verifier->engine, false);
     if (!exit)
-        exit = job_run(&job);
+        exit = job_repeat(&job, 1);
     if (!exit && verifier->is_per_node)
         exit = verify_nodes(&job, verifier->engine,
                             verifier->has_tolerance ? &verifier->tolerance : NULL, data_set,

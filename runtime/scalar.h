@@ -76,6 +76,17 @@ GK_FUNCTION int64_t gk_truncate(double x) {
     return x > -9223372036854775808.0 ? (int64_t)x : x < 0 ? INT64_MIN : 0;
 }
 
+// The same for a float. It has no double or 64-bit conversion, which microcontrollers emulate.
+GK_FUNCTION int64_t gk_truncate_float(float x) {
+    const float word = 4294967296.0f;
+    if (fabsf(x) < word / 2)
+        return (int32_t)x;
+    if (!(fabsf(x) < word * word / 2))
+        return x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
+    int32_t high = (int32_t)(x / word), half_of_low = (int32_t)((x - (float)high * word) / 2);
+    return high * (INT64_C(1) << 32) + (int64_t)half_of_low * 2;
+}
+
 GK_FUNCTION uint64_t gk_truncate_unsigned(double x) {
     if (x >= 18446744073709551616.0)
         return UINT64_MAX;

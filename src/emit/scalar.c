@@ -156,9 +156,13 @@ static const char *write_cast(Writer *writer, Expr e) {
         return format_string(context, "gk_decode_%s(gk_encode_%s((float)%s))", name, name, value);
     if (dtype_is_float(e->dtype))
         return format_string(context, "(%s)%s", value_type(e->dtype), value);
-    if (dtype_is_float(e->operands[0]->dtype))
+    DType source = e->operands[0]->dtype;
+    if (dtype_is_float(source))
         value = format_string(context, "gk_truncate%s(%s)",
-                              e->dtype == DTYPE_UINT64 ? "_unsigned" : "", value);
+                              e->dtype == DTYPE_UINT64  ? "_unsigned"
+                              : source == DTYPE_FLOAT64 ? ""
+                                                        : "_float",
+                              value);
     return wrap(context, e->dtype, value);
 }
 

@@ -92,6 +92,8 @@ static Status run_group(Run *run, const Group *group) {
     int64_t tile_count = evaluate_size(group->tile_count, run->bindings.symbols, run->values);
     int slot = bind_symbol(run, group->tile);
     Status status = STATUS_OK;
+    FOR_EACH (carried, group->carried)
+        provide_buffer(run, carried, shape_max_count(carried->shape));
     for (int64_t tile = 0; tile < tile_count && !status; tile++) {
         run->values[slot] = tile;
         FOR_EACH (temporary, group->temporaries)
@@ -101,6 +103,8 @@ static Status run_group(Run *run, const Group *group) {
         FOR_EACH (temporary, group->temporaries)
             release_buffer(run, temporary);
     }
+    FOR_EACH (carried, group->carried)
+        release_buffer(run, carried);
     unbind_symbol(run);
     return status;
 }

@@ -249,6 +249,8 @@ static void include_tensors(TensorSet *set, const Node *node, bool outputs) {
     if (node->kind == NODE_GROUP) {
         FOR_EACH (temporary, node->group.temporaries)
             map_put_pointer(set->context, &set->seen, temporary, temporary);
+        FOR_EACH (carried, node->group.carried)
+            map_put_pointer(set->context, &set->seen, carried, carried);
         FOR_EACH (member, node->group.members)
             include_tensors(set, member, outputs);
     } else if (node->kind == NODE_CALL) {

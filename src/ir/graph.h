@@ -53,6 +53,11 @@ typedef struct {
     Size tile, tile_count;
     NodeList members;
     TensorList temporaries;
+    // An ordered group runs its tiles one after another, and so can carry tensors from each to the
+    // next. Those are private to the group, and undefined at first.
+    bool is_ordered;
+    TensorList carried;
+    NodeList originals; // the nodes that it took the place of
 } Group;
 
 // A call of a C function: see procedure.h.

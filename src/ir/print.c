@@ -284,9 +284,12 @@ static void print_call(Text *text, const ProcedureCall *call) {
 static void print_indented(Text *text, const Node *node, int indent);
 
 static void print_group(Text *text, const Group *group, int indent) {
-    text_printf(text, "group %s < %s", expr_text(group->tile), expr_text(group->tile_count));
+    text_printf(text, "group %s < %s%s", expr_text(group->tile), expr_text(group->tile_count),
+                group->is_ordered ? " in order" : "");
     for (int k = 0; k < group->temporaries.count; k++)
         text_printf(text, "%s%s", k ? ", " : " with ", tensor_text(group->temporaries.items[k]));
+    FOR_EACH (carried, group->carried)
+        text_printf(text, "%s%s", carried_at ? ", " : " carrying ", tensor_text(carried));
     text_add(text, " {\n");
     FOR_EACH (member, group->members)
         print_indented(text, member, indent + 4);

@@ -144,6 +144,11 @@ static void verify_nest(Verifier *verifier, const Nest *nest) {
 
 static void verify_node(Verifier *verifier, const Node *node);
 
+static void set_states(Verifier *verifier, TensorList tensors, TensorState state) {
+    FOR_EACH (tensor, tensors)
+        verifier->states[tensor->id] = state;
+}
+
 static void verify_group(Verifier *verifier, const Group *group) {
     verify_sizes(verifier, &TUPLE(group->tile_count));
     require(verifier, group->tile->op == OP_SYMBOL || index_is(group->tile, 0),
@@ -154,16 +159,14 @@ static void verify_group(Verifier *verifier, const Group *group) {
     FOR_EACH (temporary, group->temporaries)
         require(verifier, verifier->states[temporary->id] == UNWRITTEN,
                 "a temporary is not private to its group");
+    require(verifier, group->is_ordered || !group->carried.count,
+            "a group carries tensors between tiles that have no order");
+    set_states(verifier, group->carried, WRITTEN);
     FOR_EACH (member, group->members)
         verify_node(verifier, member);
-    FOR_EACH (temporary, group->temporaries)
-        verifier->states[temporary->id] = OUT_OF_SCOPE;
+    set_states(verifier, group->temporaries, OUT_OF_SCOPE);
+    set_states(verifier, group->carried, OUT_OF_SCOPE);
     verifier->symbols.count--;
-}
-
-static void set_states(Verifier *verifier, TensorList tensors, TensorState state) {
-    FOR_EACH (tensor, tensors)
-        verifier->states[tensor->id] = state;
 }
 
 static void verify_loop(Verifier *verifier, const Node *node) {

@@ -6,7 +6,7 @@
 #include "shape.h"
 
 // A strip is an array of floats that holds one value for each of a few hundred points of a nest.
-// A bool is 0 or 1 there.
+// A bool is 0 or 1 there, and an int8 or a uint8 is its value.
 enum { GK_STRIP_FLOATS = 512, GK_MAX_RUNS = 128, GK_TABLE_ROWS = 64 };
 
 // Which points those are: runs of neighbouring columns. Run k starts at k * pitch in a strip.
@@ -48,6 +48,9 @@ typedef struct {
     const float *(*load)(const gk_runs *runs, float *strip, const void *from, int dtype,
                          const gk_access *access);
     void (*store)(const gk_runs *runs, float *to, const float *strip, const gk_access *access);
+    void (*store_levels)(const gk_runs *runs, void *to, const float *strip,
+                         const gk_access *access);
+    void (*zero_nan)(float *strip, const float *from, int size);
     // Whether origin + each point's offset is at least 0.
     void (*test)(const gk_runs *runs, float *strip, ptrdiff_t origin, const gk_access *access);
     // Gives all of each run the value of its first point.
@@ -62,6 +65,9 @@ typedef struct {
     void (*apply_scalar[GK_TABLE_ROWS])(float *strip, const float *a, float b, int size);
     void (*routines[GK_TABLE_ROWS])(const gk_shape *shape, const gk_operands *operands,
                                     const gk_epilogue *epilogue);
+    // The same for a narrow input or narrow weights.
+    void (*narrow_routines[GK_TABLE_ROWS])(const gk_shape *shape, const gk_operands *operands,
+                                           const gk_epilogue *epilogue);
 } gk_library;
 
 #endif

@@ -40,15 +40,15 @@ GK_INLINE const float *gk_tap_input(const gk_shape *shape, const gk_operands *op
     return is_skipped ? operands->zeros : operands->input + offset;
 }
 
-GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_tile *tile,
-                                const float *const *inputs, const float *weights, ptrdiff_t k,
-                                gk_vector *sums) {
+GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_operands *operands,
+                                const gk_tile *tile, const float *const *inputs, ptrdiff_t weights,
+                                ptrdiff_t k, gk_vector *sums) {
     gk_vector factors[GK_WIDE];
     GK_UNROLL
     for (int v = 0; v < tile->vectors; v++)
-        factors[v] = gk_load(weights + k * shape->weight_stride +
-                                 gk_column_weights(shape, (ptrdiff_t)v * GK_LANES),
-                             GK_LANES);
+        factors[v] =
+            gk_weight_vector(operands, weights + k * shape->weight_stride +
+                                           gk_column_weights(shape, (ptrdiff_t)v * GK_LANES));
 
     GK_UNROLL
     for (int r = 0; r < tile->rows; r++) {
@@ -62,13 +62,13 @@ GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_tile *tile,
 // The inner loop: adds `depth` steps to the sums. A short one is unrolled, and a narrow tile then
 // has the registers to reuse the values that overlapping windows share.
 GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
-                           const float *const *inputs, const float *weights, gk_vector *sums) {
+                           const float *const *inputs, ptrdiff_t weights, gk_vector *sums) {
     int is_narrow = shape->columns <= GK_LANES;
     if (operands->has_fixed_line && operands->has_fixed_columns &&
         shape->depth <= (is_narrow ? 12 : 7)) {
         GK_UNROLL
         for (ptrdiff_t k = 0; k < shape->depth; k++) {
-            gk_multiply_step(shape, tile, inputs, weights, k, sums);
+            gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
             if (!is_narrow)
                 gk_end_step(sums, tile->rows * tile->vectors);
         }
@@ -79,7 +79,7 @@ GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, g
         if (tile->advance)
             gk_prefetch(tile->ahead);
         tile->ahead += tile->advance;
-        gk_multiply_step(shape, tile, inputs, weights, k, sums);
+        gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
         gk_end_step(sums, 0);
     }
 }
@@ -91,7 +91,7 @@ GK_INLINE void gk_multiply_tap(const gk_shape *shape, const gk_operands *operand
     for (int r = 0; r < tile->rows; r++)
         inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
     ptrdiff_t weights = gk_column_weights(shape, tile->column) + gk_tap_weights(shape, tap);
-    gk_multiply(shape, operands, tile, inputs, operands->weights + weights, sums);
+    gk_multiply(shape, operands, tile, inputs, weights, sums);
 }
 
 // The tile's rows and vectors must be constants for the sums to stay in registers.
@@ -140,7 +140,7 @@ GK_INLINE void gk_run_columns(const gk_shape *shape, const gk_operands *operands
 
 // The rows of a line are dealt out evenly, so that no tile is too short to hide the latency of its
 // sums. While the tiles of a block pass over one panel, they share the prefetching of the weights
-// that come `distance` floats later.
+// that come `distance` elements later.
 GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, ptrdiff_t distance) {
     ptrdiff_t span = (ptrdiff_t)GK_VECTORS * GK_LANES, strips = (shape->columns + span - 1) / span;
@@ -153,7 +153,8 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
     ptrdiff_t tiles = lines * across, blocks = (tiles + shape->block - 1) / shape->block;
     ptrdiff_t block = (tiles + blocks - 1) / blocks;
     ptrdiff_t steps = gk_term_count(shape);
-    size_t advance = (size_t)((gk_most(span, GK_PANEL) * 4 + block - 1) / block);
+    size_t advance =
+        (size_t)((gk_most(span, GK_PANEL) * gk_weight_bytes(operands) + block - 1) / block);
     ptrdiff_t begin = gk_share(blocks * strips, operands->part, operands->parts);
     ptrdiff_t end = gk_share(blocks * strips, operands->part + 1, operands->parts);
     for (ptrdiff_t number = begin / strips; number * strips < end; number++) {
@@ -161,8 +162,7 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
         for (ptrdiff_t column = gk_most(begin - number * strips, 0) * span; column < stop;
              column += span) {
             gk_tile tile = {0, 0, column, 0, 0, 0, 0, distance ? advance : 0};
-            tile.ahead = (uintptr_t)operands->weights +
-                         4 * (size_t)(gk_column_weights(shape, column) + distance);
+            tile.ahead = gk_weight_address(operands, gk_column_weights(shape, column) + distance);
             for (ptrdiff_t t = number * block; t < gk_least((number + 1) * block, tiles); t++) {
                 tile.line = lines > 1 ? (ptrdiff_t)((size_t)t / (size_t)across) : 0;
                 ptrdiff_t place = t - tile.line * across;

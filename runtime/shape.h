@@ -1,10 +1,10 @@
 // What the tuned routines are told. Each computes, for every row and column,
 //     finish(the reduction over taps and depth of input * weights)
-// The rows are the points of three window axes, in row-major order. All strides count floats.
+// The rows are the points of three window axes, in row-major order. Strides count elements.
 #ifndef GRAPHCC_RUNTIME_SHAPE_H
 #define GRAPHCC_RUNTIME_SHAPE_H
 
-#include "vector.h"
+#include "narrow.h"
 
 // Weights come in panels of this many columns, on every machine.
 enum { GK_PANEL = 16 };
@@ -29,6 +29,12 @@ typedef struct {
 typedef void gk_finish(const void *frame, gk_vector result, ptrdiff_t row, ptrdiff_t column,
                        int lanes);
 
+// An operand whose elements are not floats: each stands for itself less `zero`.
+typedef struct {
+    const void *data;
+    int type, zero; // GK_FLOAT32 if the operand is not narrow
+} gk_narrow;
+
 // A routine does part `part` of `parts` of the work. No sum is ever split between parts.
 typedef struct {
     const float *input;
@@ -43,7 +49,41 @@ typedef struct {
     int is_costly; // `finish` needs many registers, so it runs in a loop of its own
     // Paired: the sum of squares that rows are scaled to, and from [8] on, 8 values for each panel.
     const float *corrections;
+    gk_narrow narrow_input, narrow_weights; // in place of `input` and `weights`
+    int keeps_sums;                         // integer products: see GK_SUM_OFFSET
 } gk_operands;
+
+GK_INLINE gk_vector gk_operand_vector(const float *floats, gk_narrow narrow, ptrdiff_t offset,
+                                      int lanes) {
+    if (narrow.type == GK_FLOAT32)
+        return gk_load(floats + offset, lanes);
+    if (narrow.type == GK_FLOAT16)
+        return gk_load_narrow((const uint16_t *)narrow.data + offset, GK_FLOAT16, lanes);
+    return gk_load_narrow((const uint8_t *)narrow.data + offset,
+                          narrow.type == GK_INT8 ? GK_INT8 : GK_UINT8, lanes) -
+           (float)narrow.zero;
+}
+
+GK_INLINE gk_vector gk_input_vector(const gk_operands *operands, ptrdiff_t offset, int lanes) {
+    return gk_operand_vector(operands->input, operands->narrow_input, offset, lanes);
+}
+
+GK_INLINE gk_vector gk_weight_vector(const gk_operands *operands, ptrdiff_t offset) {
+    return gk_operand_vector(operands->weights, operands->narrow_weights, offset, GK_LANES);
+}
+
+GK_INLINE ptrdiff_t gk_weight_bytes(const gk_operands *operands) {
+    int type = operands->narrow_weights.type;
+    return type == GK_FLOAT32 ? 4 : type == GK_FLOAT16 ? 2 : 1;
+}
+
+// For prefetching, so it may be past the end.
+GK_INLINE uintptr_t gk_weight_address(const gk_operands *operands, ptrdiff_t offset) {
+    const void *first = operands->weights;
+    if (operands->narrow_weights.type != GK_FLOAT32)
+        first = operands->narrow_weights.data;
+    return (uintptr_t)first + (size_t)(offset * gk_weight_bytes(operands));
+}
 
 // Where a part of `count` items begins. It ends where the next part begins.
 GK_FUNCTION ptrdiff_t gk_share(ptrdiff_t count, int part, int parts) {

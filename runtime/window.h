@@ -24,15 +24,14 @@ GK_INLINE void gk_strip_line(const gk_shape *shape, const gk_operands *operands,
     for (tap.x = 0; tap.x < last->taps; tap.x++) {
         gk_vector weight = gk_splat(1);
         if (strip.has_weights)
-            weight = gk_load(operands->weights + gk_column_weights(shape, strip.column) +
-                                 gk_tap_weights(shape, tap),
-                             GK_LANES);
+            weight = gk_weight_vector(operands, gk_column_weights(shape, strip.column) +
+                                                    gk_tap_weights(shape, tap));
         GK_UNROLL
         for (int k = 0; k < strip.outputs; k++) {
             if (strip.is_border && !gk_is_inside(last, strip.at.x + k, tap.x))
                 continue;
             ptrdiff_t offset = origin + k * last->output_stride + gk_tap_offset(shape, tap);
-            gk_vector value = gk_load(operands->input + offset, strip.lanes);
+            gk_vector value = gk_input_vector(operands, offset, strip.lanes);
             totals[k] =
                 gk_combine(strip.how, totals[k], strip.has_weights ? value * weight : value);
         }
@@ -117,16 +116,15 @@ GK_INLINE void gk_run_channels(const gk_shape *shape, const gk_operands *operand
     for (tap.z = taps[0].begin; tap.z < taps[0].end; tap.z++) {
         for (tap.y = taps[1].begin; tap.y < taps[1].end; tap.y++) {
             for (tap.x = taps[2].begin; tap.x < taps[2].end; tap.x++) {
-                const float *input = operands->input + (origin + gk_tap_offset(shape, tap));
+                ptrdiff_t input = origin + gk_tap_offset(shape, tap);
                 ptrdiff_t weights =
                     gk_column_weights(shape, strip.column) + gk_tap_weights(shape, tap);
                 GK_UNROLL
                 for (ptrdiff_t v = 0; v < vectors; v++) {
-                    gk_vector value = gk_load(input + v * GK_LANES, strip.lanes);
+                    gk_vector value = gk_input_vector(operands, input + v * GK_LANES, strip.lanes);
                     if (strip.has_weights)
-                        value *= gk_load(operands->weights + weights +
-                                             gk_column_weights(shape, v * GK_LANES),
-                                         GK_LANES);
+                        value *= gk_weight_vector(operands,
+                                                  weights + gk_column_weights(shape, v * GK_LANES));
                     totals[v] = gk_combine(strip.how, totals[v], value);
                 }
             }

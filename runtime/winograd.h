@@ -164,6 +164,9 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
                                    operands->has_fixed_columns,
                                    0,
                                    0,
+                                   0,
+                                   {0, 0, 0},
+                                   {0, 0, 0},
                                    0};
         gk_matmul_before(&plane, &these, gk_keep_product, shape->depth * GK_PANEL);
     }

@@ -29,10 +29,13 @@ typedef struct {
 } InstructionSet;
 
 static const InstructionSet instruction_sets[] = {
-    {"avx2_", "#define GK_AVX2_LANES 8\n#define GK_AVX2_X86 1\n", "avx2,fma",
-     "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
-    {"avx512_", "#define GK_AVX512_LANES 16\n", "avx512f,fma",
-     "__builtin_cpu_supports(\"avx512f\")"},
+    {"avx2_",
+     "#define GK_AVX2_LANES 8\n#define GK_AVX2_X86 1\n#define GK_AVX2_X86_WORDS 1\n#define "
+     "GK_AVX2_X86_HALVES 1\n",
+     "avx2,fma,f16c", "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
+    {"avx512_",
+     "#define GK_AVX512_LANES 16\n#define GK_AVX512_X86_WORDS 1\n#define GK_AVX512_X86_HALVES 1\n",
+     "avx512f,avx512bw,fma", "__builtin_cpu_supports(\"avx512bw\")"},
 };
 
 static void append_copies(Text *text, const char *code) {

@@ -27,6 +27,8 @@ int choose_shared_axis(const Nest *nest);
 // The runtime's name for each Combine.
 extern const char *const combine_names[];
 
+// Whether a tuned kernel's finish needs integers that a float cannot hold, in or out.
+bool has_scalar_finish(const Kernel *kernel);
 // Makes the helpers of a tuned kernel: a function with this `head`, whose body is in `finish`, and
 // the frame that carries what it needs through its parameter `data`. Returns the frame's values.
 const char *define_finish(const Kernel *kernel, const Writer *finish, const char *head,

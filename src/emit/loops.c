@@ -95,7 +95,7 @@ static void write_store(const Loops *loops, Expr value, bool is_vector) {
     Writer *writer = loops->writer;
     const Nest *nest = loops->nest;
     if (is_vector)
-        write_vector_store(writer, nest->output, nest->store.at[0], write_vector(writer, value));
+        write_vector_store(writer, nest->output, nest->store.at[0], value);
     else
         write_scalar_store(writer, nest->output, nest->store.at[0], write_scalar(writer, value));
 }

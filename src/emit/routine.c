@@ -1,6 +1,13 @@
 // Prints a tuned kernel: its shape as data, its finish as a function, and a call of the routine.
 #include "emit/kernels.h"
 #include "emit/vector.h"
+#include "passes/integers.h"
+
+bool has_scalar_finish(const Kernel *kernel) {
+    DType dtype = kernel->nest.output->dtype;
+    return needs_exact_sums(kernel->nest.finish) ||
+           (dtype != DTYPE_FLOAT32 && !dtype_is_byte(dtype));
+}
 
 const char *define_finish(const Kernel *kernel, const Writer *finish, const char *head,
                           KernelText *text) {
@@ -38,8 +45,8 @@ static const char *write_finish(const Kernel *kernel, KernelText *text) {
     finish.is_accumulator_vector = true;
     write_line(&finish, "(void)result, (void)i%d, (void)i%d;", row, column);
     bind_local(&finish, expr_accumulator(nest->pool, DTYPE_FLOAT32), FORM_VECTOR, "result");
-    write_vector_store(&finish, nest->output, nest->store.at[0],
-                       write_vector(&finish, nest->finish));
+    (has_scalar_finish(kernel) ? write_lane_stores : write_vector_store)(
+        &finish, nest->output, nest->store.at[0], nest->finish);
     const char *head = format_string(finish.context,
                                      "GK_INLINE void " KERNEL_NAME "_finish(const void *data, "
                                      "gk_vector result, ptrdiff_t i%d, ptrdiff_t i%d, int lanes)",
@@ -92,7 +99,18 @@ static bool is_costly(Expr finish) {
     FOR_EACH (e, nodes)
         cost += op_is_primitive(e->op) ? primitive_info(e->op)->cost
                                        : !expr_is_index(e) && e->op != OP_LOAD && e->count;
-    return cost > CHEAP || (finish->has & HAS_CALL);
+    return cost > (is_quantize(finish) ? 2 * CHEAP : CHEAP) || (finish->has & HAS_CALL);
+}
+
+// Moves the pointer to an operand into a gk_narrow, unless it is one to floats.
+static const char *write_narrow(Writer *writer, Expr load, Expr zero, const char **pointer) {
+    if (!load || load->dtype == DTYPE_FLOAT32)
+        return "{0, 0, 0}";
+    const char *narrow = format_string(writer->context, "{%s, %s, (int)%s}", *pointer,
+                                       element_type_name(load->dtype),
+                                       write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
+    *pointer = "0";
+    return narrow;
 }
 
 static void write_operands(Writer *writer, const Kernel *kernel, const char *share) {
@@ -103,14 +121,19 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
         weights = format_string(writer->context, "%s + %s", weights,
                                 write_index_operand(writer, kernel->weights->operands[0]));
     }
+    const char *narrow_input = write_narrow(writer, kernel->input, kernel->input_zero, &input);
+    const char *narrow_weights =
+        write_narrow(writer, kernel->weights, kernel->weight_zero, &weights);
     const char *zeros = optional_parameter(writer, kernel->tuning->zeros, false);
     const char *scratch = optional_parameter(writer, kernel->scratch, true);
     const char *corrections = optional_parameter(writer, kernel->tuning->corrections, false);
     write_line(
-        writer, "const gk_operands operands = {%s, %s, %s, %s, %s, &frame, %s, %d, %d, %d, %s};",
+        writer,
+        "const gk_operands operands = {%s, %s, %s, %s, %s, &frame, %s, %d, %d, %d, %s, %s, %s, "
+        "%d};",
         input, origin, weights, zeros, scratch, share, expr_is_constant(kernel->geometry.columns),
         is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]), is_costly(kernel->nest.finish),
-        corrections);
+        corrections, narrow_input, narrow_weights, needs_exact_sums(kernel->nest.finish));
 }
 
 int open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared) {

@@ -67,8 +67,7 @@ static int open_inner(Loops *loops) {
 }
 
 static void write_store(Loops *loops, Expr value) {
-    write_strip_store(&loops->strips, loops->nest->output, loops->nest->store.at[0],
-                      write_strip(&loops->strips, value));
+    write_strip_store(&loops->strips, loops->nest->output, loops->nest->store.at[0], value);
 }
 
 // Each point of a strip has a total of its own.
@@ -140,14 +139,7 @@ static KernelText write_strip_loops(const Kernel *kernel, bool is_shared) {
 }
 
 KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
-    const Nest *nest = &kernel->nest;
     if (kernel->tuning)
         return write_strip_routine(kernel, is_shared);
-    bool stores_strips = nest_is_scatter(nest) || kernel->vector_axis < nest->kept;
-    if (kernel->vector_axis >= 0 && nest->body->dtype == DTYPE_FLOAT32 &&
-        (!stores_strips || nest->output->dtype == DTYPE_FLOAT32))
-        return write_strip_loops(kernel, is_shared);
-    Kernel *scalar = duplicate(nest->pool->context, kernel, 1, sizeof *kernel);
-    scalar->vector_axis = -1;
-    return write_loops(scalar, is_shared);
+    return (kernel->vector_axis >= 0 ? write_strip_loops : write_loops)(kernel, is_shared);
 }

@@ -82,7 +82,8 @@ static const char *define_flush(const Kernel *kernel, const Epilogue *epilogue, 
     declare_strips(&strips);
     write_line(&flush, "const int size = runs->size;");
     bind_local(&flush, epilogue->result, FORM_VECTOR, "results");
-    write_strip_store(&strips, nest->output, nest->store.at[0], write_strip(&strips, nest->finish));
+    (has_scalar_finish(kernel) ? write_point_stores : write_strip_store)(
+        &strips, nest->output, nest->store.at[0], nest->finish);
     const char *frame = define_finish(
         kernel, &flush,
         "static void " KERNEL_NAME "_flush(const void *data, gk_runs *runs, const float *results)",
@@ -132,8 +133,9 @@ KernelText write_strip_routine(const Kernel *kernel, bool is_shared) {
     if (is_whole)
         set_rows(writer, "output", "output_stride", tensor_parameter(writer, nest->output, true),
                  nest->store.at[0], row_axis);
-    write_line(writer, NATIVE ".routines[%d](&shape, &operands, &epilogue); // %s",
-               (int)kernel->tuning->routine, routine_name(kernel->tuning->routine));
+    write_line(writer, NATIVE ".%sroutines[%d](&shape, &operands, &epilogue); // %s",
+               has_narrow_operand(kernel->node) ? "narrow_" : "", (int)kernel->tuning->routine,
+               routine_name(kernel->tuning->routine));
     close_blocks(writer, blocks);
     return text;
 }

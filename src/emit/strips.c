@@ -31,7 +31,9 @@ bool strips_can_address(const Strips *strips, Index offset) {
     return index_stride(offset, strips->column_axis) && row_stride(strips, offset);
 }
 
-static bool fits_strip(Expr e) { return e->dtype == DTYPE_FLOAT32 || e->dtype == DTYPE_BOOL; }
+static bool is_real_or_bool(Expr e) { return e->dtype == DTYPE_FLOAT32 || e->dtype == DTYPE_BOOL; }
+
+static bool fits_strip(Expr e) { return is_real_or_bool(e) || dtype_is_byte(e->dtype); }
 
 // The load that `e` is, or converts to float32; otherwise NULL.
 static Expr as_load(Expr e) {
@@ -46,7 +48,7 @@ static Index point_index(Expr e) {
 
 // The primitive that does `e`'s work on strips, where a bool is 0 or 1; OP_CAST if there is none.
 static Op strip_primitive(Expr e) {
-    if (!op_is_primitive(e->op) || !fits_strip(e->operands[0]))
+    if (!op_is_primitive(e->op) || !is_real_or_bool(e->operands[0]))
         return OP_CAST;
     if (e->operands[0]->dtype == DTYPE_FLOAT32 || op_is_comparison(e->op) || e->op == OP_XOR)
         return e->op;
@@ -62,7 +64,8 @@ static bool has_strip_form(const Strips *strips, Expr e) {
         return !strips_vary(strips, e->operands[0]) ||
                (is_safe_to_evaluate(e->operands[1]) && is_safe_to_evaluate(e->operands[2]));
     if (e->op == OP_CAST)
-        return e->operands[0]->dtype == DTYPE_BOOL;
+        return e->operands[0]->dtype == DTYPE_BOOL || is_quantize(e) ||
+               (e->dtype == DTYPE_FLOAT32 && dtype_is_byte(e->operands[0]->dtype));
     return e->op == OP_ACCUMULATOR || strip_primitive(e) != OP_CAST;
 }
 
@@ -183,7 +186,10 @@ static void expose_strips(Strips *strips, Expr root) {
         if (strip && e != root && strips_vary(strips, e))
             bind_local(writer, e, FORM_SCALAR,
                        format_string(writer->context,
-                                     e->dtype == DTYPE_BOOL ? "(%s[at] != 0)" : "%s[at]", strip));
+                                     e->dtype == DTYPE_BOOL    ? "(%s[at] != 0)"
+                                     : dtype_is_byte(e->dtype) ? "(int)%s[at]"
+                                                               : "%s[at]",
+                                     strip));
     }
 }
 
@@ -261,6 +267,14 @@ static const char *write_select(Strips *strips, Expr e) {
     return strip;
 }
 
+static const char *write_levels(Strips *strips, Expr cast) {
+    const char *whole = write_value(strips, cast->operands[0]);
+    release_operands(strips, cast);
+    const char *strip = place_value(strips, cast);
+    write_line(strips->writer, NATIVE ".zero_nan(%s, %s, size);", strip, whole);
+    return strip;
+}
+
 static const char *write_value(Strips *strips, Expr e) {
     Writer *writer = strips->writer;
     const char *known = find_local(writer, e, FORM_VECTOR);
@@ -275,7 +289,9 @@ static const char *write_value(Strips *strips, Expr e) {
         return varies_by_column(strips, e) ? write_by_points(strips, e) : write_by_runs(strips, e);
     if (point_index(e))
         return write_load_or_test(strips, e);
-    if (e->op == OP_CAST) // from bool: the same strip, which is then never freed
+    if (is_quantize(e))
+        return write_levels(strips, e);
+    if (e->op == OP_CAST) // from bool or a byte: the same strip, which is then never freed
         return write_value(strips, e->operands[0]);
     if (e->op != OP_SELECT)
         return write_primitive(strips, e);
@@ -293,15 +309,29 @@ const char *write_strip(Strips *strips, Expr e) {
     return write_value(strips, e);
 }
 
-void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, const char *strip) {
+void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value) {
     Writer *writer = strips->writer;
-    if (tensor->dtype == DTYPE_FLOAT32 && index_stride(offset, strips->column_axis)) {
+    bool is_levels = dtype_is_byte(tensor->dtype);
+    if ((tensor->dtype == DTYPE_FLOAT32 || is_levels) &&
+        index_stride(offset, strips->column_axis)) {
+        const char *strip = write_strip(strips, is_quantize(value) ? value->operands[0] : value);
         const char *origin = NULL, *access = write_access(strips, offset, &origin);
-        write_line(writer, NATIVE ".store(runs, %s + %s, %s, %s);",
+        write_line(writer, NATIVE ".store%s(runs, %s + %s, %s, %s);", is_levels ? "_levels" : "",
                    tensor_parameter(writer, tensor, true), origin, strip, access);
         return;
     }
+    const char *strip = write_strip(strips, value);
     open_points(strips);
     write_scalar_store(writer, tensor, offset, format_string(writer->context, "%s[at]", strip));
+    close_blocks(writer, 2);
+}
+
+void write_point_stores(Strips *strips, const Tensor *tensor, Index offset, Expr value) {
+    Writer *writer = strips->writer;
+    open_points(strips);
+    expose_strips(strips, value);
+    bind_local(writer, expr_accumulator(value->pool, DTYPE_INT32), FORM_SCALAR,
+               "gk_kept_sum(results[at])");
+    write_scalar_store(writer, tensor, offset, write_scalar(writer, value));
     close_blocks(writer, 2);
 }

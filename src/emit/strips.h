@@ -34,9 +34,11 @@ const char *define_strip_count(const Strips *strips);
 
 // A strip that nothing else will use.
 const char *reserve_strip(Strips *strips);
-// Writes what computes a float32 or a bool, and returns a pointer to its strip.
+// Writes what computes a float32, a bool, an int8 or a uint8, and returns a pointer to its strip.
 const char *write_strip(Strips *strips, Expr e);
-void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, const char *strip);
+void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value);
+// Computes and stores a routine's finish one point at a time. It may be of any type.
+void write_point_stores(Strips *strips, const Tensor *tensor, Index offset, Expr value);
 
 // Kernels in this form. A Dialect's write_kernel is write_strip_kernel.
 KernelText write_strip_kernel(const Kernel *kernel, bool is_shared);

@@ -1,19 +1,37 @@
 // Float arithmetic runs on whole vectors. What is the same in every lane is computed once as a
 // scalar, and anything else is computed lane by lane, so that every expression has a vector form.
+// An int8 or a uint8 is held there as a float.
 #include "emit/vector.h"
 
 #include <math.h>
 
+#include "ir/levels.h"
+
 // Patterns for the primitives that the vector layer has.
 static const char *const patterns[OP_CAST] = {
-    [OP_NEGATE] = "-%s",          [OP_ABS] = "gk_abs(%s)",     [OP_SIGMOID] = "gk_sigmoid(%s)",
-    [OP_SQRT] = "gk_sqrt(%s)",    [OP_EXP] = "gk_exp(%s)",     [OP_EXPM1] = "gk_expm1(%s)",
-    [OP_LOG] = "gk_log(%s)",      [OP_LOG1P] = "gk_log1p(%s)", [OP_ERF] = "gk_erf(%s)",
-    [OP_TANH] = "gk_tanh(%s)",    [OP_ADD] = "%s + %s",        [OP_SUBTRACT] = "%s - %s",
-    [OP_MULTIPLY] = "%s * %s",    [OP_DIVIDE] = "%s / %s",     [OP_MAX] = "gk_max(%s, %s)",
-    [OP_MIN] = "gk_min(%s, %s)",  [OP_AND] = "%s & %s",        [OP_OR] = "%s | %s",
-    [OP_XOR] = "%s ^ %s",         [OP_EQUAL] = "%s == %s",     [OP_LESS] = "%s < %s",
+    [OP_NEGATE] = "-%s",
+    [OP_ABS] = "gk_abs(%s)",
+    [OP_SIGMOID] = "gk_sigmoid(%s)",
+    [OP_SQRT] = "gk_sqrt(%s)",
+    [OP_EXP] = "gk_exp(%s)",
+    [OP_EXPM1] = "gk_expm1(%s)",
+    [OP_LOG] = "gk_log(%s)",
+    [OP_LOG1P] = "gk_log1p(%s)",
+    [OP_ERF] = "gk_erf(%s)",
+    [OP_TANH] = "gk_tanh(%s)",
+    [OP_ADD] = "%s + %s",
+    [OP_SUBTRACT] = "%s - %s",
+    [OP_MULTIPLY] = "%s * %s",
+    [OP_DIVIDE] = "%s / %s",
+    [OP_MAX] = "gk_max(%s, %s)",
+    [OP_MIN] = "gk_min(%s, %s)",
+    [OP_AND] = "%s & %s",
+    [OP_OR] = "%s | %s",
+    [OP_XOR] = "%s ^ %s",
+    [OP_EQUAL] = "%s == %s",
+    [OP_LESS] = "%s < %s",
     [OP_LESS_EQUAL] = "%s <= %s",
+    [OP_ROUND_EVEN] = "gk_round_even(%s)",
 };
 
 bool expr_varies(const Writer *writer, Expr e) {
@@ -21,16 +39,35 @@ bool expr_varies(const Writer *writer, Expr e) {
            (writer->is_accumulator_vector && (e->has & HAS_ACCUMULATOR));
 }
 
+const char *element_type_name(DType dtype) {
+    return dtype == DTYPE_FLOAT32   ? "GK_FLOAT32"
+           : dtype == DTYPE_FLOAT16 ? "GK_FLOAT16"
+           : dtype == DTYPE_INT8    ? "GK_INT8"
+                                    : "GK_UINT8";
+}
+
+static bool is_strided_load(const Writer *writer, Expr e) {
+    return e->op == OP_LOAD && index_stride(e->operands[0], writer->vector_axis);
+}
+
+static bool widens_halves(const Writer *writer, Expr e) {
+    return e->op == OP_CAST && e->dtype == DTYPE_FLOAT32 &&
+           e->operands[0]->dtype == DTYPE_FLOAT16 && is_strided_load(writer, e->operands[0]);
+}
+
 bool has_vector_form(const Writer *writer, Expr e) {
-    if (e->dtype != DTYPE_FLOAT32 && e->dtype != DTYPE_BOOL)
+    if (dtype_is_byte(e->dtype) && e->op != OP_SELECT)
+        return is_strided_load(writer, e) || is_quantize(e);
+    if (e->dtype != DTYPE_FLOAT32 && e->dtype != DTYPE_BOOL && !dtype_is_byte(e->dtype))
         return false;
     switch (e->op) {
     case OP_ACCUMULATOR: return true;
-    case OP_LOAD:
-        return e->dtype == DTYPE_FLOAT32 && index_stride(e->operands[0], writer->vector_axis);
-    case OP_CAST: return e->operands[0]->dtype == DTYPE_BOOL;
+    case OP_LOAD: return e->dtype == DTYPE_FLOAT32 && is_strided_load(writer, e);
+    case OP_CAST:
+        return e->operands[0]->dtype == DTYPE_BOOL || dtype_is_byte(e->operands[0]->dtype) ||
+               widens_halves(writer, e);
     case OP_SELECT:
-        return e->dtype == DTYPE_FLOAT32 &&
+        return e->dtype != DTYPE_BOOL &&
                (!expr_varies(writer, e->operands[0]) ||
                 (is_safe_to_evaluate(e->operands[1]) && is_safe_to_evaluate(e->operands[2])));
     case OP_AND:
@@ -84,9 +121,12 @@ static const char *write_elements(Writer *writer, const char *pointer, Index off
 static const char *load_code(Writer *writer, Expr load) {
     Size stride = index_stride(load->operands[0], writer->vector_axis);
     const char *pointer = tensor_parameter(writer, load->tensor, false);
-    return format_string(writer->context, "gk_load%s(%s, lanes)",
-                         index_is(stride, 1) ? "" : "_strided",
-                         write_elements(writer, pointer, load->operands[0], stride));
+    const char *suffix = index_is(stride, 1) ? "" : "_strided";
+    const char *elements = write_elements(writer, pointer, load->operands[0], stride);
+    if (load->dtype == DTYPE_FLOAT32)
+        return format_string(writer->context, "gk_load%s(%s, lanes)", suffix, elements);
+    return format_string(writer->context, "gk_load_narrow%s(%s, %s, lanes)", suffix, elements,
+                         element_type_name(load->dtype));
 }
 
 static const char *write_branches(Writer *writer, Expr select) {
@@ -119,9 +159,14 @@ static const char *operation_code(Writer *writer, Expr e) {
     const char *gated = gate_code(writer, e);
     if (gated)
         return gated;
+    if (widens_halves(writer, e))
+        return load_code(writer, e->operands[0]);
     const char *operands[3] = {0};
     for (int k = 0; k < e->count; k++)
         operands[k] = write_vector(writer, e->operands[k]);
+    if (e->op == OP_CAST && e->operands[0]->dtype != DTYPE_BOOL)
+        return format_string(writer->context, is_quantize(e) ? "gk_zero_nan(%s)" : "%s",
+                             operands[0]);
     if (e->op == OP_CAST)
         return format_string(writer->context, "gk_select(%s, gk_splat(1), gk_splat(0))",
                              operands[0]);
@@ -150,19 +195,30 @@ const char *write_vector(Writer *writer, Expr e) {
     return define_local(writer, e, FORM_VECTOR, is_mask ? "gk_mask" : "gk_vector", code);
 }
 
-void write_vector_store(Writer *writer, const Tensor *tensor, Index offset, const char *value) {
+void write_vector_store(Writer *writer, const Tensor *tensor, Index offset, Expr value) {
     Size stride = index_stride(offset, writer->vector_axis);
+    bool is_levels = dtype_is_byte(tensor->dtype);
     if (stride) {
+        const char *vector = write_vector(writer, is_quantize(value) ? value->operands[0] : value);
         stride = index_is(stride, 0) ? index_constant(offset->pool, 1) : stride; // one lane
         const char *pointer = tensor_parameter(writer, tensor, true);
-        write_line(writer, "gk_store%s(%s, %s, lanes);", index_is(stride, 1) ? "" : "_strided",
-                   write_elements(writer, pointer, offset, stride), value);
+        write_line(writer, "gk_store%s%s(%s, %s, lanes);", is_levels ? "_levels" : "",
+                   index_is(stride, 1) ? "" : "_strided",
+                   write_elements(writer, pointer, offset, stride), vector);
         return;
     }
-    const char *name = fresh_name(writer);
-    write_line(writer, "const gk_vector %s = %s;", name, value);
+    const char *vector = write_vector(writer, value), *name = fresh_name(writer);
+    write_line(writer, "const gk_vector %s = %s;", name, vector);
     open_lane_loop(writer, offset);
     write_scalar_store(writer, tensor, offset,
                        format_string(writer->context, "GK_LANE(%s, lane)", name));
+    close_lane_loop(writer);
+}
+
+void write_lane_stores(Writer *writer, const Tensor *tensor, Index offset, Expr value) {
+    open_lane_loop(writer, value);
+    bind_local(writer, expr_accumulator(value->pool, DTYPE_INT32), FORM_SCALAR,
+               "gk_kept_sum(GK_LANE(result, lane))");
+    write_scalar_store(writer, tensor, offset, write_scalar(writer, value));
     close_lane_loop(writer);
 }

@@ -58,6 +58,12 @@ Expr expr_quantize(Expr quotient, Expr zero, DType dtype) {
     return expr_cast(level, dtype);
 }
 
+static bool is_whole(Expr real) {
+    return expr_is_constant(real)
+               ? real->value.real == floor(real->value.real)
+               : real->op == OP_CAST && !dtype_is_float(real->operands[0]->dtype);
+}
+
 bool match_quantize(Expr e, Expr *quotient, Expr *zero) {
     if (e->op != OP_CAST || !dtype_is_integer(e->dtype) || e->operands[0]->dtype != DTYPE_FLOAT32)
         return false;
@@ -68,7 +74,12 @@ bool match_quantize(Expr e, Expr *quotient, Expr *zero) {
         return false;
     *zero = peel(&e, OP_ADD, 0);
     *quotient = e->op == OP_ROUND_EVEN ? e->operands[0] : NULL;
-    return *quotient != NULL;
+    return *quotient && is_whole(*zero);
+}
+
+bool is_quantize(Expr e) {
+    Expr quotient = NULL, zero = NULL;
+    return dtype_is_byte(e->dtype) && match_quantize(e, &quotient, &zero);
 }
 
 static bool is_centred_level(Expr e) {

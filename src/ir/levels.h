@@ -24,6 +24,8 @@ Expr stored_load(Expr e);
 Expr expr_quantize(Expr quotient, Expr zero, DType dtype);
 // Finds those operands again, if they are float32.
 bool match_quantize(Expr e, Expr *quotient, Expr *zero);
+// Whether `e` is such a rounding, to int8 or uint8.
+bool is_quantize(Expr e);
 
 // Whether the nest sums products of centred levels of at most 8 bits, in int32.
 bool is_integer_product(const Nest *nest);

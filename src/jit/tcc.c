@@ -34,7 +34,7 @@ static const char entry_format[] =
 InstructionSet best_instruction_set(void) {
 #ifdef __x86_64__
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return __builtin_cpu_supports("avx512f") ? SET_AVX512 : SET_AVX2;
+        return __builtin_cpu_supports("avx512bw") ? SET_AVX512 : SET_AVX2;
 #endif
     return SET_BASELINE;
 }

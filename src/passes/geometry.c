@@ -4,6 +4,7 @@
 #include "base/integer.h"
 #include "ir/loop.h"
 #include "passes/axes.h"
+#include "passes/integers.h"
 #include "passes/paired.h"
 #include "passes/winograd.h"
 
@@ -24,12 +25,15 @@ typedef struct {
 } Runs;
 
 const char *routine_name(Routine routine) {
-    static const char *const names[] = {"matmul",    "matvec",   "paired",   "winograd",
-                                        "depthwise", "pool_sum", "pool_max", "pool_min"};
+    static const char *const names[] = {"matmul",         "matvec",          "paired",   "winograd",
+                                        "depthwise",      "pool_sum",        "pool_max", "pool_min",
+                                        "integer_matmul", "integer_winograd"};
     return names[routine];
 }
 
-static bool has_depth(Routine routine) { return routine <= ROUTINE_WINOGRAD; }
+static bool has_depth(Routine routine) {
+    return routine <= ROUTINE_WINOGRAD || is_integer_routine(routine);
+}
 
 static Runs find_runs(const Nest *nest, Axes axes, Axes apart, Index input, Index weights) {
     Runs runs = {0};
@@ -164,17 +168,21 @@ static Index panel_offset(const Nest *nest, const Tuning *tuning, int64_t panel)
         return index_constant(nest->pool, 0);
     Index column = index_constant(nest->pool, panel * PANEL_COLUMNS);
     Tuple values = tuple_with(shape_variables(nest->box), nest->kept - 1, column);
-    return expr_substitute(load_offset(nest->body->operands[1]), &values);
+    return expr_substitute(load_offset(stored_load(nest->body->operands[1])), &values);
 }
 
 bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometry) {
     Index zero = index_constant(nest->pool, 0), one = index_constant(nest->pool, 1);
-    Index input = load_offset(tuning->has_weights ? nest->body->operands[0] : nest->body);
-    Index weights = panel_offset(nest, tuning, 0);
+    Index input =
+        load_offset(stored_load(tuning->has_weights ? nest->body->operands[0] : nest->body));
+    Index panel = panel_offset(nest, tuning, 0);
+    Index weights = is_integer_routine(tuning->routine) ? term_number(nest) : panel;
     Axes batch = first_axes(tuning->batch_axes);
-    if (!index_is_affine(input, ~batch) || !index_is_affine(weights, ~batch))
+    if (!weights || !index_is_affine(input, ~batch) || !index_is_affine(weights, ~batch))
         return false;
-    Axes apart = tuning->routine == ROUTINE_WINOGRAD ? ~(Axes)0 : nest->guard->axes;
+    bool is_winograd =
+        tuning->routine == ROUTINE_WINOGRAD || tuning->routine == ROUTINE_INTEGER_WINOGRAD;
+    Axes apart = is_winograd ? ~(Axes)0 : nest->guard->axes;
     Runs rows = find_runs(nest, first_axes(nest->kept - 1) & ~batch, apart, input, weights);
     Runs taps = find_runs(nest, nest_reduced_axes(nest), apart, input, weights);
     Run depth = {0, one, one, zero};
@@ -182,7 +190,7 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
         !(taps.at[taps.count - 1].axes & nest->guard->axes))
         depth = taps.at[--taps.count];
     *geometry = (Geometry){.columns = nest->box.at[nest->kept - 1],
-                           .panel_stride = index_subtract(panel_offset(nest, tuning, 1), weights),
+                           .panel_stride = index_subtract(panel_offset(nest, tuning, 1), panel),
                            .depth = depth.extent,
                            .depth_stride = depth.input_stride,
                            .weight_stride = depth.weight_stride,
@@ -206,8 +214,8 @@ static void choose_blocking(const Nest *nest, Geometry *geometry) {
             fresh *= (double)axis->output_stride->high / (double)reach;
     }
     int64_t block = larger((int64_t)(ROW_BLOCK_BYTES / (fresh * sizeof(float) * TILE_ROWS)), 32);
-    bool prefetches =
-        weight_bytes > RESIDENT_WEIGHT_BYTES && nest->body->operands[1]->tensor->is_static;
+    bool prefetches = weight_bytes > RESIDENT_WEIGHT_BYTES &&
+                      stored_load(nest->body->operands[1])->tensor->is_static;
     geometry->block = index_constant(nest->pool, weight_bytes > RESIDENT_WEIGHT_BYTES ? block : 1);
     geometry->prefetches = index_constant(nest->pool, prefetches);
 }
@@ -236,6 +244,7 @@ static Expr first_element(const Nest *nest, Expr load, Index offset, Axes batch)
 static Nest keep_finish(const Nest *source, int batch_axes) {
     Nest nest = *source;
     nest.body = nest.initial;
+    nest.finish = finish_of_floats(nest.finish);
     nest.guard = expr_bool(nest.pool, true);
     nest = flatten_nest(&nest);
     AxisList order = axis_list(first_axes(batch_axes));
@@ -245,6 +254,17 @@ static Nest keep_finish(const Nest *source, int batch_axes) {
     while (nest.kept > batch_axes + 2)
         merge_axes(&nest, nest.kept - 3);
     return nest;
+}
+
+static void find_zero_points(Kernel *kernel) {
+    Expr body = kernel->node->nest.body;
+    Widening parts;
+    if (match_widening(kernel->tuning->has_weights ? body->operands[0] : body, &parts))
+        kernel->input_zero = flatten_loads(parts.zero);
+    if (kernel->tuning->has_weights && match_widening(body->operands[1], &parts))
+        kernel->weight_zero = is_integer_routine(kernel->tuning->routine)
+                                  ? expr_bool(body->pool, !expr_equals(parts.zero, 0))
+                                  : parts.zero;
 }
 
 Kernel *lower_to_routine(const Node *node) {
@@ -269,6 +289,9 @@ Kernel *lower_to_routine(const Node *node) {
         lower_winograd(kernel);
     if (tuning->routine == ROUTINE_PAIRED)
         lower_paired(kernel);
+    if (is_integer_routine(tuning->routine))
+        lower_integers(kernel);
+    find_zero_points(kernel);
     return kernel;
 }
 

@@ -2,6 +2,7 @@
 #ifndef GRAPHCC_PASSES_KERNEL_H
 #define GRAPHCC_PASSES_KERNEL_H
 
+#include "ir/levels.h"
 #include "passes/schedule.h"
 
 // These agree with runtime/shape.h.
@@ -17,11 +18,16 @@ typedef enum {
     ROUTINE_POOL_SUM,
     ROUTINE_POOL_MAX,
     ROUTINE_POOL_MIN,
+    ROUTINE_INTEGER_MATMUL, // also convolution, and a single row
+    ROUTINE_INTEGER_WINOGRAD,
     ROUTINE_COUNT
 } Routine;
 
+static inline bool is_integer_routine(Routine routine) { return routine >= ROUTINE_INTEGER_MATMUL; }
+
 // A tuned nest keeps its batch axes, its rows and one column axis, in that order, and reduces over
 // taps. Its body is an affine load of the input, times a load of the weights if it has them.
+// Either may be narrow, and is then widened and centred: see stored_load.
 typedef struct Tuning {
     Routine routine;
     int batch_axes;
@@ -33,9 +39,15 @@ typedef struct Tuning {
 } Tuning;
 
 static inline Expr tuned_input(const Node *node) {
-    return node->tuning->has_weights ? node->nest.body->operands[0] : node->nest.body;
+    return stored_load(node->tuning->has_weights ? node->nest.body->operands[0] : node->nest.body);
 }
-static inline Expr tuned_weights(const Node *node) { return node->nest.body->operands[1]; }
+static inline Expr tuned_weights(const Node *node) {
+    return stored_load(node->nest.body->operands[1]);
+}
+static inline bool has_narrow_operand(const Node *node) {
+    return tuned_input(node)->dtype != DTYPE_FLOAT32 ||
+           (node->tuning->has_weights && tuned_weights(node)->dtype != DTYPE_FLOAT32);
+}
 
 // gk_axis and gk_shape of runtime/shape.h, which explains the fields.
 // clang-format off
@@ -68,8 +80,9 @@ typedef struct Kernel {
     const Tuning *tuning;
     Geometry geometry;
     Expr input, weights; // loads of the first element of each, which may lie outside the input
-    int passes;          // the rows go in this many parts, each through every batch
-    Tensor *scratch;     // for each thread, or NULL
+    Expr input_zero, weight_zero; // as gk_narrow's `zero`, if they are narrow
+    int passes;                   // the rows go in this many parts, each through every batch
+    Tensor *scratch;              // for each thread, or NULL
 } Kernel;
 
 // The tensors that a node's kernels read: its inputs, as its tuning changes them.

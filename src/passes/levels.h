@@ -8,5 +8,7 @@
 void keep_levels(Graph *graph);
 // Merges the scales in the finish of each integer product.
 void fold_requantization(Graph *graph);
+// Stores float weights as PassOptions.weight_type.
+void narrow_weights(Graph *graph, const PassOptions *options);
 
 #endif

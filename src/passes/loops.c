@@ -66,12 +66,21 @@ static double vector_cost(const Nest *nest, int axis) {
     return cost / lanes;
 }
 
+// Whether vectors of floats serve to make these int8 or uint8: they are rounded, or just moved.
+static bool is_vector_of_levels(Expr e) {
+    if (e->op == OP_SELECT)
+        return is_vector_of_levels(e->operands[1]) && is_vector_of_levels(e->operands[2]);
+    return dtype_is_byte(e->dtype) && (is_quantize(e) || e->op == OP_LOAD || !e->axes);
+}
+
 static bool can_vectorize(const Nest *nest, int axis) {
-    if (nest->body->dtype != DTYPE_FLOAT32 || nest->box.at[axis]->high < MIN_VECTOR_EXTENT)
+    bool gives_levels = !nest->base && is_vector_of_levels(nest_result(nest));
+    if ((nest->body->dtype != DTYPE_FLOAT32 && !(gives_levels && nest_is_map(nest))) ||
+        nest->box.at[axis]->high < MIN_VECTOR_EXTENT)
         return false;
     if (nest->base && (axis != nest->box.rank - 1 || stride_size(nest->store.at[0], axis) <= 0))
         return false;
-    if (axis < nest->kept && nest->output->dtype != DTYPE_FLOAT32)
+    if (axis < nest->kept && nest->output->dtype != DTYPE_FLOAT32 && !gives_levels)
         return false;
     ExprList tests = expr_conjuncts(nest->guard);
     FOR_EACH (test, tests)

@@ -4,8 +4,16 @@
 #include "passes/hoist.h"
 #include "passes/passes.h"
 
-// Appends a map that runs at run time, as pieces that have no tests.
-static void append_map(Graph *graph, const Nest *map) {
+Expr guard_within(const Nest *nest, Axes axes) {
+    Expr part = expr_bool(nest->pool, true);
+    ExprList tests = expr_conjuncts(nest->guard);
+    FOR_EACH (test, tests)
+        if (!(test->axes & ~axes))
+            part = expr_and(part, test);
+    return part;
+}
+
+void append_map(Graph *graph, const Nest *map) {
     OriginList origins = {0};
     if (graph->origin)
         PUSH(graph->context, origins, graph->origin);
@@ -13,7 +21,7 @@ static void append_map(Graph *graph, const Nest *map) {
         append_pieces(graph->context, node_new(map, origins), &graph->nodes);
 }
 
-Expr pack_panels(Graph *graph, const Nest *nest, Expr weights) {
+static Expr pack_as_stored(Graph *graph, const Nest *nest, Expr weights) {
     int column_axis = nest->kept - 1;
     Size width = graph_size(graph, PANEL_COLUMNS), columns = nest->box.at[column_axis];
     Index column = nest_variable(nest, column_axis);
@@ -37,9 +45,9 @@ Expr pack_panels(Graph *graph, const Nest *nest, Expr weights) {
     values.at[column_axis] =
         index_add(index_multiply(pack.store.at[panel_axis], width), pack.store.at[axes.count]);
     Expr element = expr_substitute(weights, &values);
-    pack.body =
-        expr_select(index_less(values.at[column_axis], columns), element, expr_like(element, 0));
-    pack.output = tensor_new(graph->pool, DTYPE_FLOAT32, shape);
+    pack.body = expr_select(index_less(values.at[column_axis], columns), element,
+                            expr_number(graph->pool, element->dtype, 0));
+    pack.output = tensor_new(graph->pool, weights->dtype, shape);
     if (expr_is_static(weights) && shape_is_fixed(shape)) {
         append_map(graph, &pack);
         return expr_load(pack.output, position);
@@ -55,6 +63,47 @@ Expr pack_panels(Graph *graph, const Nest *nest, Expr weights) {
     return expr_load(pack.output, position);
 }
 
+Expr pack_panels(Graph *graph, const Nest *nest, Expr weights) {
+    Expr guard = guard_within(nest, weights->axes), load = stored_load(weights);
+    Expr value = expr_select(guard, weights, expr_like(weights, 0));
+    Widening parts;
+    if (load == weights || !expr_is_static(weights) || !match_widening(weights, &parts) ||
+        (load->dtype != DTYPE_FLOAT16 && dtype_info(load->dtype)->bits > 8))
+        return pack_as_stored(graph, nest, value);
+    if (!expr_is_constant(parts.zero)) // the differences take 9 bits, which float16 has
+        return expr_cast(pack_as_stored(graph, nest, expr_cast(value, DTYPE_FLOAT16)),
+                         DTYPE_FLOAT32);
+    Expr zero = parts.zero;
+    if (load->dtype != DTYPE_FLOAT16) {
+        zero = expr_cast(as_int8(zero, load->dtype), DTYPE_FLOAT32);
+        load = as_int8(load, load->dtype);
+    }
+    load = pack_as_stored(graph, nest, expr_select(guard, load, expr_cast(zero, load->dtype)));
+    return expr_subtract(expr_cast(load, DTYPE_FLOAT32), zero);
+}
+
+Expr as_int8(Expr level, DType stored) {
+    level = level->op == OP_CAST ? level->operands[0] : level;
+    if (stored != DTYPE_UINT8)
+        return expr_cast(level, DTYPE_INT8);
+    level = expr_cast(level, DTYPE_FLOAT32);
+    return expr_quantize(level, expr_like(level, INT8_MIN), DTYPE_INT8);
+}
+
+Expr input_load(Expr input) {
+    Widening parts;
+    bool is_readable = match_widening(input, &parts) && expr_equals(parts.scale, 1) &&
+                       dtype_is_byte(parts.load->dtype) && !parts.zero->axes;
+    return is_readable ? parts.load : input;
+}
+
+Expr stored_zero(Expr input) {
+    Widening parts;
+    if (input_load(input) == input || !match_widening(input, &parts))
+        return expr_like(input, 0);
+    return expr_cast(parts.zero, parts.load->dtype);
+}
+
 Expr bounds_of_load(Expr load) {
     Expr inside = expr_bool(load->pool, true);
     for (int axis = 0; axis < load->count; axis++)
@@ -62,7 +111,8 @@ Expr bounds_of_load(Expr load) {
     return inside;
 }
 
-Expr pad_operand(Graph *graph, Expr load, int last_axis) {
+Expr pad_operand(Graph *graph, Expr input, int last_axis) {
+    Expr load = input_load(input);
     AxisList order = {0}, last = {0};
     for (int axis = 0; axis < load->count; axis++) {
         bool is_last = last_axis >= 0 && (load->operands[axis]->axes & axis_bit(last_axis));
@@ -85,9 +135,9 @@ Expr pad_operand(Graph *graph, Expr load, int last_axis) {
     Nest pad = nest_over(graph->pool, shape);
     Expr element = expr_load(load->tensor, source);
     pad.body = element->op == OP_LOAD
-                   ? expr_select(bounds_of_load(element), element, expr_like(element, 0))
+                   ? expr_select(bounds_of_load(element), element, stored_zero(input))
                    : element;
     pad.output = tensor_new(graph->pool, load->dtype, shape);
     append_map(graph, &pad);
-    return expr_load(pad.output, position);
+    return expr_replace(input, load, expr_load(pad.output, position));
 }

@@ -5,14 +5,28 @@
 
 #include "passes/kernel.h"
 
-// Each returns the load that takes the operand's place in `nest`, which is in tuned form.
+// Each returns what takes the operand's place in `nest`, which is in tuned form.
 
 // The weights as [batch..., panel, taps..., column in the panel], with zeros past the last column.
+// Narrow constants stay narrow.
 Expr pack_panels(Graph *graph, const Nest *nest, Expr weights);
 
-// The region that a load ranges over, with zeros where that is outside its tensor. The coordinate
+// The region that an input ranges over, with zeros where that is outside its tensor. The coordinate
 // that `last_axis` moves goes last.
-Expr pad_operand(Graph *graph, Expr load, int last_axis);
+Expr pad_operand(Graph *graph, Expr input, int last_axis);
+
+// The load in an input that routines centre as they read it: one of bytes with a single zero point.
+// Any other input is returned as it is.
+Expr input_load(Expr input);
+// What that load must give for the input to be 0.
+Expr stored_zero(Expr input);
+// A level of type `stored`, or its zero point, as int8. Those of uint8 all move down by 128.
+Expr as_int8(Expr level, DType stored);
+
+// Appends a map. One that runs at run time goes as pieces that have no tests.
+void append_map(Graph *graph, const Nest *map);
+// The conditions of the guard that involve only the given axes.
+Expr guard_within(const Nest *nest, Axes axes);
 
 // The conditions under which a load is within its tensor.
 Expr bounds_of_load(Expr load);

@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "passes/hoist.h"
+#include "passes/integers.h"
 #include "passes/operands.h"
 #include "passes/passes.h"
 #include "passes/winograd.h"
@@ -23,18 +24,10 @@ typedef struct {
     double cost; // in cycles, roughly
 } Choice;
 
-static bool is_affine_load(Expr e) {
-    return e->op == OP_LOAD && index_is_affine(load_offset(e), e->axes);
-}
+static Index input_offset(Expr input) { return load_offset(input_load(input)); }
 
-// The conditions of the guard that involve only the given axes.
-static Expr guard_within(const Nest *nest, Axes axes) {
-    Expr part = expr_bool(nest->pool, true);
-    ExprList tests = expr_conjuncts(nest->guard);
-    FOR_EACH (test, tests)
-        if (!(test->axes & ~axes))
-            part = expr_and(part, test);
-    return part;
+static bool is_affine_load(Expr e) {
+    return input_load(e)->op == OP_LOAD && index_is_affine(input_offset(e), e->axes);
 }
 
 static bool is_contiguous(const Nest *nest, Index offset, Axes axes) {
@@ -51,8 +44,8 @@ static bool is_contiguous(const Nest *nest, Index offset, Axes axes) {
 
 // Whether run-time weights can be read where they are, as whole panels.
 static bool reads_in_place(const Nest *nest, Expr weights, Axes columns) {
-    if (!is_affine_load(weights) || weights->tensor->is_static || !load_is_in_bounds(weights) ||
-        !expr_equals(guard_within(nest, weights->axes), 1))
+    if (weights->op != OP_LOAD || !is_affine_load(weights) || weights->tensor->is_static ||
+        !load_is_in_bounds(weights) || !expr_equals(guard_within(nest, weights->axes), 1))
         return false;
     // Packing pays for itself when many rows would each walk down scattered weights.
     if (count_points(nest, first_axes(nest->kept) & ~weights->axes) >= MANY_ROWS)
@@ -95,6 +88,8 @@ static bool can_skip_terms(const Nest *nest, const Choice *choice) {
 static void consider(const Nest *nest, Choice choice, Choice *best) {
     if (!choice.columns || (choice.columns & nest->guard->axes) || !can_skip_terms(nest, &choice))
         return;
+    if (is_integer_product(nest) && input_load(choice.input) == choice.input)
+        return;
     choice.cost = estimate(nest, &choice);
     if (choice.cost < best->cost)
         *best = choice;
@@ -110,7 +105,7 @@ static void consider_windows(const Nest *nest, Choice choice, Choice *best) {
         choice.columns = axis_bit(axes.at[k]);
         bool has_rows = choice.weights && (choice.input->axes & ~choice.weights->axes);
         if (nest->box.at[axes.at[k]]->high >= MIN_CHANNELS &&
-            (has_rows || is_contiguous(nest, load_offset(choice.input), choice.columns)))
+            (has_rows || is_contiguous(nest, input_offset(choice.input), choice.columns)))
             consider(nest, choice, best);
     }
 }
@@ -148,11 +143,13 @@ static Tuning arrange(Nest *nest, const Choice *choice) {
     AxisList taps = axis_list(moving_axes(nest) & nest_reduced_axes(nest));
     axis_list_sort(&rows, store_offset(nest));
     axis_list_sort(&columns, store_offset(nest));
-    if (choice->input->op == OP_LOAD)
-        axis_list_sort(&taps, load_offset(choice->input));
+    if (input_load(choice->input)->op == OP_LOAD)
+        axis_list_sort(&taps, input_offset(choice->input));
 
     Tuning tuning = {.routine = choice->routine, .has_weights = choice->weights != NULL};
     tuning.batch_axes = order.count + (int)larger(rows.count - WINDOW_AXES, 0);
+    if (tuning.routine == ROUTINE_MATMUL && is_integer_product(nest))
+        tuning.routine = ROUTINE_INTEGER_MATMUL;
     if (tuning.routine == ROUTINE_MATMUL && rows.count == 0)
         tuning.routine = ROUTINE_MATVEC;
     axis_list_append(&order, rows);
@@ -167,8 +164,9 @@ static Tuning arrange(Nest *nest, const Choice *choice) {
     return tuning;
 }
 
-// Whether the guard says no more than that the load is within its tensor.
-static bool guards_only(const Nest *nest, Expr load) {
+// Whether the guard says no more than that the input is within its tensor.
+static bool guards_only(const Nest *nest, Expr input) {
+    Expr load = input_load(input);
     ExprList tests = expr_conjuncts(nest->guard), bounds = expr_conjuncts(bounds_of_load(load));
     int matches = 0;
     FOR_EACH (test, tests)
@@ -177,18 +175,22 @@ static bool guards_only(const Nest *nest, Expr load) {
     return matches == tests.count;
 }
 
-static Expr zero_unless(Expr condition, Expr value) {
-    return expr_select(condition, value, expr_like(value, 0));
+static bool is_product_routine(Routine routine) {
+    return routine <= ROUTINE_MATVEC || is_integer_routine(routine);
 }
 
-static bool is_product_routine(Routine routine) { return routine <= ROUTINE_MATVEC; }
+// What a routine loads. A float product takes no levels, so they have to be widened first.
+static Expr routine_load(Routine routine, Expr input) {
+    return routine <= ROUTINE_MATVEC ? input : input_load(input);
+}
 
 // Whether the routine can read the input where it is, and at full speed.
 static bool suits(const Nest *nest, const Tuning *tuning, Expr input, Geometry *geometry) {
-    if (input->op != OP_LOAD || !describe_geometry(nest, tuning, geometry))
+    if (routine_load(tuning->routine, input)->op != OP_LOAD ||
+        !describe_geometry(nest, tuning, geometry))
         return false;
     if (!is_product_routine(tuning->routine))
-        return is_contiguous(nest, load_offset(input), axis_bit(nest->kept - 1));
+        return is_contiguous(nest, input_offset(input), axis_bit(nest->kept - 1));
     return expr_equals(nest->guard, 1) ||
            (index_is(geometry->depth_stride, 1) && geometry->depth->high >= MIN_GUARDED_DEPTH);
 }
@@ -215,7 +217,10 @@ static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, 
     Axes axes = input->axes | nest->guard->axes | nest_reduced_axes(nest);
     if (!is_product || count_points(nest, axes) > INT32_MAX)
         return false;
-    Expr dense = hoist(graph, nest, zero_unless(nest->guard, input), axis_list(axes));
+    Expr load = routine_load(tuning->routine, input);
+    Expr term =
+        expr_select(nest->guard, load, load == input ? expr_like(input, 0) : stored_zero(input));
+    Expr dense = expr_replace(input, load, hoist(graph, nest, term, axis_list(axes)));
     unguarded.body = expr_multiply(dense, weights);
     *nest = unguarded;
     return nest->body->op == OP_MULTIPLY && suits(nest, tuning, dense, &geometry);
@@ -228,14 +233,15 @@ static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
     if (choice->routine != ROUTINE_MATMUL || !is_affine_load(input) || !guards_only(nest, input))
         return;
     AxisList taps = axis_list(nest_reduced_axes(nest) & input->axes);
-    axis_list_sort(&taps, load_offset(input));
+    axis_list_sort(&taps, input_offset(input));
     if (taps.count < 2 || nest->box.at[taps.at[taps.count - 1]]->high >= SHORT_DEPTH ||
-        stride_size(load_offset(input), taps.at[taps.count - 1]) != 1 ||
-        count_points(nest, input->axes) < 2 * (double)shape_max_count(input->tensor->shape))
+        stride_size(input_offset(input), taps.at[taps.count - 1]) != 1 ||
+        count_points(nest, input->axes) <
+            2 * (double)shape_max_count(input_load(input)->tensor->shape))
         return;
+    int64_t least = is_integer_product(nest) ? 2 : MIN_GUARDED_DEPTH;
     for (int k = 0; k < taps.count; k++) {
-        if (nest->box.at[taps.at[k]]->low >= MIN_GUARDED_DEPTH &&
-            !(nest->guard->axes & axis_bit(taps.at[k]))) {
+        if (nest->box.at[taps.at[k]]->low >= least && !(nest->guard->axes & axis_bit(taps.at[k]))) {
             choice->input = pad_operand(graph, input, taps.at[k]);
             nest->guard = expr_bool(graph->pool, true);
             return;
@@ -245,7 +251,7 @@ static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
 
 static void add_zeros(Graph *graph, const Nest *nest, Tuning *tuning) {
     Geometry geometry;
-    bool skips_taps = is_product_routine(tuning->routine) && !expr_equals(nest->guard, 1);
+    bool skips_taps = tuning->routine <= ROUTINE_MATVEC && !expr_equals(nest->guard, 1);
     if ((!skips_taps && !tuning->transformed) || !describe_geometry(nest, tuning, &geometry))
         return;
     int64_t depth = geometry.depth->high;
@@ -255,9 +261,12 @@ static void add_zeros(Graph *graph, const Nest *nest, Tuning *tuning) {
 
 static bool is_tunable(const Node *node) {
     const Nest *nest = &node->nest;
-    return node->kind == NODE_NEST && nest_is_reduction(nest) && !nest->output->is_static &&
-           nest->body->dtype == DTYPE_FLOAT32 && nest->output->dtype == DTYPE_FLOAT32 &&
-           nest->initial == combine_identity(nest->pool, nest->combine, DTYPE_FLOAT32) &&
+    if (node->kind != NODE_NEST || !nest_is_reduction(nest) || nest->output->is_static)
+        return false;
+    bool is_of_floats = nest->body->dtype == DTYPE_FLOAT32 &&
+                        (nest->output->dtype == DTYPE_FLOAT32 || is_quantize(nest->finish));
+    return (is_of_floats || (is_integer_product(nest) && can_finish_sums(nest))) &&
+           nest->initial == combine_identity(nest->pool, nest->combine, nest->body->dtype) &&
            nest->box.rank < MAX_AXES - 2 && shape_max_count(nest->box) > 0;
 }
 
@@ -270,18 +279,22 @@ static void tune(Graph *graph, Node *node, const PassOptions *options) {
         return;
     put_channels_last(graph, &nest, &choice);
     Tuning tuning = arrange(&nest, &choice);
+    bool is_integer = is_integer_routine(tuning.routine);
+    if (!is_integer && is_integer_product(&nest) && !sum_in_floats(&nest))
+        return;
     Expr input = nest.body, weights = NULL;
     if (tuning.has_weights) {
         input = nest.body->operands[0];
         weights = nest.body->operands[1];
         if (!reads_in_place(&nest, weights, axis_bit(nest.kept - 1)))
-            weights =
-                pack_panels(graph, &nest, zero_unless(guard_within(&nest, weights->axes), weights));
+            weights = (is_integer ? pack_pairs : pack_panels)(graph, &nest, weights);
     }
-    if ((weights && weights->op != OP_LOAD) ||
+    if ((weights && stored_load(weights)->op != OP_LOAD) ||
         !prepare_input(graph, &nest, &tuning, input, weights))
         return;
-    if (!options->no_winograd && !options->runs_once)
+    if (!options->no_winograd && is_integer)
+        consider_integer_winograd(&nest, &tuning);
+    else if (!options->no_winograd && !options->runs_once)
         consider_winograd(graph, &nest, &tuning);
     add_zeros(graph, &nest, &tuning);
     node->nest = nest;

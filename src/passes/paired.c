@@ -41,10 +41,9 @@ static int64_t count_terms(const Geometry *geometry) {
 static bool has_fitting_shape(const Node *node, const Geometry *geometry) {
     const Tensor *packed = tuned_weights(node)->tensor;
     int64_t terms = count_terms(geometry), columns = geometry->columns->high;
-    return packed->data && packed->dtype == DTYPE_FLOAT32 &&
-           tuned_input(node)->dtype == DTYPE_FLOAT32 && expr_is_constant(geometry->columns) &&
-           expr_is_constant(geometry->depth) && geometry->depth->high % 8 == 0 &&
-           index_is(geometry->depth_stride, 1) &&
+    return packed->data && packed->dtype == DTYPE_FLOAT32 && !has_narrow_operand(node) &&
+           expr_is_constant(geometry->columns) && expr_is_constant(geometry->depth) &&
+           geometry->depth->high % 8 == 0 && index_is(geometry->depth_stride, 1) &&
            index_is(geometry->weight_stride, PANEL_COLUMNS) &&
            index_is(geometry->panel_stride, terms * PANEL_COLUMNS) &&
            shape_max_count(packed->shape) == terms * round_up(columns, PANEL_COLUMNS) &&

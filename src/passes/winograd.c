@@ -21,13 +21,17 @@ static bool is_three_tap_axis(const WindowAxis *axis) {
            axis->step == axis->dilation && (index_is(axis->step, 0) || index_is(axis->step, 1));
 }
 
-static bool can_use_winograd(const Geometry *geometry, const Tensor *packed) {
+bool has_three_by_three_taps(const Geometry *geometry) {
     const WindowAxis *axes = geometry->axes;
-    return packed->is_static && packed->shape.rank == 5 && index_is(axes[0].taps, 1) &&
-           index_is(axes[0].step, 0) && is_three_tap_axis(&axes[1]) &&
+    return index_is(axes[0].taps, 1) && index_is(axes[0].step, 0) && is_three_tap_axis(&axes[1]) &&
            is_three_tap_axis(&axes[2]) &&
            axes[1].weight_stride == index_scale(axes[2].weight_stride, 3) &&
-           index_is(geometry->depth_stride, 1) && geometry->depth->low >= MIN_CHANNELS;
+           index_is(geometry->depth_stride, 1);
+}
+
+static bool can_use_winograd(const Geometry *geometry, const Tensor *packed) {
+    return packed->is_static && packed->dtype == DTYPE_FLOAT32 && packed->shape.rank == 5 &&
+           has_three_by_three_taps(geometry) && geometry->depth->low >= MIN_CHANNELS;
 }
 
 static int64_t count_tiles(const Geometry *geometry, int tile) {
@@ -83,7 +87,7 @@ void consider_winograd(Graph *graph, const Nest *nest, Tuning *tuning) {
     trial.routine = ROUTINE_WINOGRAD;
     if (tuning->routine != ROUTINE_MATMUL || !describe_geometry(nest, &trial, &geometry))
         return;
-    Tensor *packed = nest->body->operands[1]->tensor;
+    Tensor *packed = stored_load(nest->body->operands[1])->tensor;
     if (!can_use_winograd(&geometry, packed))
         return;
     int tile = estimate_cycles(&geometry, 4) < estimate_cycles(&geometry, 2) ? 4 : 2;

@@ -4,6 +4,9 @@
 
 #include "passes/kernel.h"
 
+// Whether the window is 3x3 with steps of one, over a contiguous depth.
+bool has_three_by_three_taps(const Geometry *geometry);
+
 // Switches a tuned 3x3 convolution with constant weights to ROUTINE_WINOGRAD, if that is faster.
 void consider_winograd(Graph *graph, const Nest *nest, Tuning *tuning);
 

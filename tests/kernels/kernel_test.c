@@ -63,7 +63,7 @@ static void add_convolution(Graph *graph, const Convolution *c, bool is_channels
 
 static void add_products(Graph *graph) {
     static const int shapes[][3] = {{1, 37, 75}, {1, 5, 130},  {7, 9, 19},
-                                    {2, 33, 48}, {50, 70, 67}, {143, 200, 75}};
+                                    {2, 33, 48}, {50, 70, 67}, {143, 200, 107}};
     for (int k = 0; k < COUNT_OF(shapes); k++) {
         Tensor *a = input(graph, SHAPE(graph, shapes[k][0], shapes[k][1]));
         Tensor *b = weights(graph, SHAPE(graph, shapes[k][1], shapes[k][2]));
@@ -112,7 +112,7 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     add_windows(graph);
     PassOptions options = {.threads = threads};
     const Schedule *schedule = expect_compiles_right(graph, &options, engine, NULL);
-    cr_expect_eq(routines_used(schedule), (1u << ROUTINE_COUNT) - 1);
+    cr_expect_eq(routines_used(schedule), (1u << ROUTINE_INTEGER_MATMUL) - 1);
 }
 
 #define STRICT " -std=c99 -Wall -Wextra -Werror -Wno-psabi"

@@ -6,8 +6,9 @@
 #include "runtime/hosted.h"
 
 // These fill in their parts of a library.
-#define DECLARE_NATIVE(set)                     \
-    void add_strips_##set(gk_library *library); \
+#define DECLARE_NATIVE(set)                              \
+    void add_strips_##set(gk_library *library);          \
+    void add_narrow_routines_##set(gk_library *library); \
     void add_routines_##set(gk_library *library);
 DECLARE_NATIVE(baseline)
 DECLARE_NATIVE(avx2)

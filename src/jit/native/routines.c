@@ -1,6 +1,5 @@
-// The tuned routines of runtime/, for any shape. Generated code has the whole shape as constants.
-// Here each routine is compiled a few times, with those fields constant that are usually the same.
-#include "jit/native/finish.h"
+// The tuned routines of runtime/ on floats, for any shape.
+#include "jit/native/forms.h"
 
 #include "jit/native/native.h"
 #include "passes/kernel.h"
@@ -8,58 +7,7 @@
 #include "runtime/window.h"
 #include "runtime/winograd.h"
 
-// Each form has the constants of the ones after it.
-typedef enum {
-    FORM_MATRIX,   // one axis of rows, and no taps
-    FORM_UNPADDED, // no tap is skipped
-    FORM_PLANAR,   // two axes, and a contiguous depth
-    FORM_ANY,
-} Form;
-
-static const gk_axis unit_axis = {.outputs = 1, .taps = 1, .limit = 1};
-
-static bool is_unit(const gk_axis *axis) {
-    return axis->outputs == 1 && axis->taps == 1 && gk_is_inside(axis, 0, 0);
-}
-
-static Form form_of(const gk_shape *shape, const gk_operands *operands) {
-    if (!is_unit(&shape->axes[0]) || (shape->depth > 1 && shape->depth_stride != 1))
-        return FORM_ANY;
-    if (operands->zeros)
-        return FORM_PLANAR;
-    return is_unit(&shape->axes[1]) && shape->axes[2].taps == 1 ? FORM_MATRIX : FORM_UNPADDED;
-}
-
-GK_INLINE void fix_form(gk_shape *shape, gk_operands *operands, Form form) {
-    if (form <= FORM_PLANAR) {
-        shape->axes[0] = unit_axis;
-        shape->depth_stride = 1;
-    }
-    if (form <= FORM_UNPADDED)
-        operands->zeros = NULL;
-    if (form == FORM_MATRIX) {
-        shape->axes[1] = unit_axis;
-        shape->axes[2].taps = 1;
-    }
-}
-
-// Defines a routine for one form, whose blocks have at most `rows` rows of `vectors` vectors.
-// `uses_lines` is its has_fixed_line, which a product takes only as advice.
-#define DEFINE_ROUTINE(name, routine, form, rows, vectors, uses_lines)      \
-    static void name(const gk_shape *given_shape, const gk_operands *given, \
-                     const gk_epilogue *epilogue) {                         \
-        Finish finish;                                                      \
-        finish_begin(&finish, epilogue, given->frame, rows, vectors);       \
-        gk_shape shape = *given_shape;                                      \
-        gk_operands operands = *given;                                      \
-        operands.frame = &finish;                                           \
-        operands.has_fixed_columns = operands.is_costly = 0;                \
-        operands.has_fixed_line = uses_lines;                               \
-        fix_form(&shape, &operands, form);                                  \
-        routine(&shape, &operands, finish_vector);                          \
-        finish_flush(&finish);                                              \
-    }
-
+#define DEFINE_ROUTINE(...) DEFINE_TYPED_ROUTINE(__VA_ARGS__, GK_FLOAT32, GK_FLOAT32)
 DEFINE_ROUTINE(matmul_matrix, gk_matmul_rows, FORM_MATRIX, GK_ROWS, GK_VECTORS, 0)
 DEFINE_ROUTINE(matmul_unpadded, gk_matmul_rows, FORM_UNPADDED, GK_ROWS, GK_VECTORS, 1)
 DEFINE_ROUTINE(matmul_any, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0)
@@ -100,7 +48,7 @@ static void depthwise(const gk_shape *shape, const gk_operands *operands,
 }
 
 void NATIVE_NAME(add_routines)(gk_library *library) {
-    _Static_assert(ROUTINE_COUNT == 8, "every routine is here");
+    _Static_assert(ROUTINE_INTEGER_MATMUL == 8, "every float routine is here");
     library->routines[ROUTINE_MATMUL] = matmul;
     library->routines[ROUTINE_MATVEC] = matvec;
     library->routines[ROUTINE_PAIRED] = paired;
@@ -109,4 +57,5 @@ void NATIVE_NAME(add_routines)(gk_library *library) {
     library->routines[ROUTINE_POOL_SUM] = pool_sum;
     library->routines[ROUTINE_POOL_MAX] = pool_max;
     library->routines[ROUTINE_POOL_MIN] = pool_min;
+    NATIVE_NAME(add_narrow_routines)(library);
 }

@@ -75,9 +75,28 @@ static void convert(const gk_runs *runs, float *strip, const void *from, DType d
     }
 }
 
+GK_INLINE void load_narrow(const gk_runs *runs, float *strip, const char *from, int type,
+                           gk_access access) {
+    const ptrdiff_t bytes = type == GK_FLOAT16 ? 2 : 1;
+    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
+        const char *first = from + run_offset(runs, k, access) * bytes;
+        int at = 0, length = runs->at[k].length;
+        for (; at + GK_LANES <= length; at += GK_LANES)
+            put(strip, at, gk_load_narrow(first + at * bytes, type, GK_LANES));
+        if (at < length)
+            put(strip, at, gk_load_narrow_strided(first + at * bytes, 1, type, length - at));
+    }
+}
+
 static const float *load(const gk_runs *runs, float *strip, const void *from, int dtype,
                          const gk_access *access) {
-    if (dtype != DTYPE_FLOAT32)
+    if (access->column_stride == 1 && dtype == DTYPE_UINT8)
+        load_narrow(runs, strip, from, GK_UINT8, *access);
+    else if (access->column_stride == 1 && dtype == DTYPE_INT8)
+        load_narrow(runs, strip, from, GK_INT8, *access);
+    else if (access->column_stride == 1 && dtype == DTYPE_FLOAT16)
+        load_narrow(runs, strip, from, GK_FLOAT16, *access);
+    else if (dtype != DTYPE_FLOAT32)
         convert(runs, strip, from, (DType)dtype, *access);
     else if (is_contiguous(runs, *access))
         return from;
@@ -112,6 +131,25 @@ static void store(const gk_runs *runs, float *to, const float *strip, const gk_a
         store_floats(runs, to, strip, (gk_access){access->row_stride, 1, 0});
     else
         store_floats(runs, to, strip, *access);
+}
+
+static void store_levels(const gk_runs *runs, void *to, const float *strip,
+                         const gk_access *given) {
+    gk_access access = *given;
+    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
+        uint8_t *first = (uint8_t *)to + run_offset(runs, k, access);
+        int at = 0, length = runs->at[k].length;
+        for (; access.column_stride == 1 && at + GK_LANES <= length; at += GK_LANES)
+            gk_store_levels(first + at, get(strip, at), GK_LANES);
+        for (; at < length; at += GK_LANES)
+            gk_store_levels_strided(first + at * access.column_stride, access.column_stride,
+                                    get(strip, at), gk_lanes_left(at, length));
+    }
+}
+
+static void zero_nan(float *strip, const float *from, int size) {
+    for (int at = 0; at < size; at += GK_LANES)
+        put(strip, at, gk_zero_nan(get(from, at)));
 }
 
 static void test(const gk_runs *runs, float *strip, ptrdiff_t origin, const gk_access *given) {
@@ -175,7 +213,7 @@ static float reduce(const gk_runs *runs, int how, const float *strip, float tota
 #define VECTOR_PRIMITIVES(X) \
     X(NEGATE, -a) X(ABS, gk_abs(a)) X(SQRT, gk_sqrt(a)) X(SIGMOID, gk_sigmoid(a)) \
     X(EXP, gk_exp(a)) X(EXPM1, gk_expm1(a)) X(LOG, gk_log(a)) X(LOG1P, gk_log1p(a)) \
-    X(ERF, gk_erf(a)) X(TANH, gk_tanh(a)) \
+    X(ERF, gk_erf(a)) X(TANH, gk_tanh(a)) X(ROUND_EVEN, gk_round_even(a)) \
     X(ADD, a + b) X(SUBTRACT, a - b) X(MULTIPLY, a * b) X(DIVIDE, a / b) \
     X(MAX, gk_max(a, b)) X(MIN, gk_min(a, b)) X(XOR, truth(a != b)) \
     X(EQUAL, truth(a == b)) X(LESS, truth(a < b)) X(LESS_EQUAL, truth(a <= b))
@@ -204,6 +242,8 @@ void NATIVE_NAME(add_strips)(gk_library *library) {
     library->block = block;
     library->load = load;
     library->store = store;
+    library->store_levels = store_levels;
+    library->zero_nan = zero_nan;
     library->test = test;
     library->spread = spread;
     library->fill = fill;

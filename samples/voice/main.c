@@ -64,13 +64,15 @@ static const char *detect(Wav *wav, bool prints_probabilities) {
     float window[VAD_INPUT_COUNT] = {0}, probability = 0;
     Speech speech = {0};
     double now = 0;
-    for (int count; (count = advance(window, &audio)) > 0; now += (double)count / RATE) {
+    for (int count; (count = advance(window, &audio)) > 0;) {
+        double start = now;
+        now += (double)count / RATE;
         if (vad_run(&stream, window, &rate, &probability) != VAD_OK)
             return "the model failed";
         if (prints_probabilities)
-            printf("%.3f %.6f\n", now, probability);
+            printf("%.3f %.6f\n", start, probability);
         else
-            follow_speech(&speech, probability, now, now + (double)count / RATE);
+            follow_speech(&speech, probability, start, now);
     }
     end_speech(&speech);
     if (!prints_probabilities)

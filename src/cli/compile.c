@@ -1,6 +1,4 @@
 // graphcc MODEL -o model.c
-#include <string.h>
-
 #include "cli/job.h"
 
 static Exit compile(const Arguments *arguments) {
@@ -13,8 +11,7 @@ static Exit compile(const Arguments *arguments) {
     if (!exit)
         exit = job_compile(&job, false);
     if (!exit && path) {
-        if (strcmp(path, "/dev/stdout") != 0)
-            progress_begin(&job.progress, "writing", 0);
+        job_begin_writing(&job, path);
         exit = job_check(&job, graphcc_emit_files(job.program, path, &job.error));
     }
     job_free(&job);

@@ -7,8 +7,10 @@ static Exit convert(const Arguments *arguments) {
     Job job = {0};
     if (!exit)
         exit = job_load(&job, arguments, arguments->operands[0]);
-    if (!exit)
-        exit = checked(graphcc_model_save(job.model, path, &job.error), &job.error);
+    if (!exit) {
+        job_begin_writing(&job, path);
+        exit = job_check(&job, graphcc_model_save(job.model, path, &job.error));
+    }
     job_free(&job);
     return exit;
 }

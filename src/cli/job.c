@@ -5,6 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+void job_begin_writing(Job *job, const char *path) {
+    if (strcmp(path, "/dev/stdout") != 0)
+        progress_begin(&job->progress, "writing", 0);
+}
+
 Exit job_check(Job *job, graphcc_status status) {
     progress_end(&job->progress);
     return checked(status, &job->error);

@@ -49,6 +49,8 @@ Exit job_run(Job *job);
 Exit job_repeat(Job *job, int count);
 void job_free(Job *job);
 
+// Shows progress until the next job_check, unless the file itself goes to standard output.
+void job_begin_writing(Job *job, const char *path);
 // Ends any progress, then prints the job's error unless the status is GRAPHCC_OK.
 Exit job_check(Job *job, graphcc_status status);
 

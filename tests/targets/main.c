@@ -7,14 +7,14 @@
 #include <string.h>
 
 #include "plain.h"
-#include "step.h"
+#include "stateless.h"
 #include "stream.h"
 #include "threaded.h"
 #include "tuned.h"
 
 enum {
     BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES +
-            STEP_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES
+            STATELESS_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES
 };
 static _Alignas(PLAIN_WORKSPACE_ALIGN) unsigned char workspace[BYTES];
 
@@ -64,20 +64,20 @@ static void check_network(void) {
 }
 
 static void check_stream(void) {
-    static float x[STEP_X_COUNT], h[STEP_H_COUNT], next[STEP_H_COUNT];
-    static float expected[STEP_Y_COUNT], y[STEP_Y_COUNT];
-    step_context step;
+    static float x[STATELESS_X_COUNT], h[STATELESS_H_COUNT], next[STATELESS_H_COUNT];
+    static float expected[STATELESS_Y_COUNT], y[STATELESS_Y_COUNT];
+    stateless_context stateless;
     stream_context stream;
-    CHECK(!step_init(&step, workspace) && !stream_init(&stream, workspace));
+    CHECK(!stateless_init(&stateless, workspace) && !stream_init(&stream, workspace));
     for (int frame = 0; frame < 4; frame++) {
-        fill(x, STEP_X_COUNT, frame, 1);
-        CHECK(!step_run(&step, x, h, expected, next) && !stream_run(&stream, x, y));
-        CHECK(is_close(y, expected, STEP_Y_COUNT, 1e-5f));
+        fill(x, STATELESS_X_COUNT, frame, 1);
+        CHECK(!stateless_run(&stateless, x, h, expected, next) && !stream_run(&stream, x, y));
+        CHECK(is_close(y, expected, STATELESS_Y_COUNT, 1e-5f));
         memcpy(h, next, sizeof h);
     }
 
     // Subnormal noise is silence, in which the state dies away and is never subnormal itself.
-    fill(x, STEP_X_COUNT, 0, FLT_MIN / 2);
+    fill(x, STATELESS_X_COUNT, 0, FLT_MIN / 2);
     fill(stream.state_h, STREAM_H_COUNT, 1, 1000 * FLT_MIN);
     int subnormals = 0, survivors = 0;
     for (int frame = 0; frame < 60; frame++) {

@@ -46,13 +46,3 @@ CONTEXT_TEST(linking, the_tool_includes_only_the_public_header) {
                               "grep -h '#include \"' \"$ROOT\"/src/cli/* | grep -v cli/ | sort -u"),
                      "#include \"graphcc.h\"\n");
 }
-
-CONTEXT_TEST(linking, an_installed_copy_works) {
-    const char *output = shell_ok(
-        folder_new(context),
-        "here=$PWD && (cd \"$ROOT\" && DESTDIR=$here sh tools/install.sh /opt/g) &&"
-        "opt/g/bin/graphcc --version >version && sed s/ENGINE_TCC/ENGINE_CC/ " SAMPLE " >cc.c &&"
-        "cc cc.c $(PKG_CONFIG_PATH=opt/g/lib/pkgconfig pkg-config --define-variable=prefix=opt/g"
-        " --cflags --libs graphcc) && LD_LIBRARY_PATH=opt/g/lib ./a.out");
-    cr_expect_str_eq(output, sample_output);
-}

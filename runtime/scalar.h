@@ -84,7 +84,7 @@ GK_FUNCTION int64_t gk_truncate_float(float x) {
     if (!(fabsf(x) < word * word / 2))
         return x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
     int32_t high = (int32_t)(x / word), half_of_low = (int32_t)((x - (float)high * word) / 2);
-    return high * (INT64_C(1) << 32) + (int64_t)half_of_low * 2;
+    return high * ((int64_t)1 << 32) + (int64_t)half_of_low * 2;
 }
 
 GK_FUNCTION uint64_t gk_truncate_unsigned(double x) {

@@ -157,7 +157,8 @@ GK_INLINE void gk_integer_matmul(const gk_shape *shape, const gk_operands *opera
         gk_columns columns = gk_part_columns(shape, operands, block, blocks, span);
         gk_word_tile tile = {block * height, columns.begin, 0, GK_WORD_VECTORS, GK_LANES};
         ptrdiff_t end = gk_least(tile.row + height, gk_row_count(shape));
-        for (ptrdiff_t row = tile.row; row < end && columns.begin < columns.end; row++)
+        int must_prepare = columns.begin < columns.end && gk_must_prepare(operands, block);
+        for (ptrdiff_t row = tile.row; row < end && must_prepare; row++)
             gk_centre_row(shape, operands, row,
                           (int16_t *)(void *)operands->scratch + (row - tile.row) * pitch);
         for (; tile.column + span <= columns.end; tile.column += span)

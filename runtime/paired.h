@@ -206,9 +206,10 @@ GK_INLINE void gk_paired_block(const gk_shape *shape, const gk_operands *operand
                                ptrdiff_t last) {
     ptrdiff_t rows = gk_row_count(shape), terms = gk_term_count(shape);
     ptrdiff_t pitch = GK_PANEL + terms * GK_PAIRED_ROWS;
-    for (ptrdiff_t t = begin; t < end; t++)
-        gk_prepare_tile(shape, operands, t * GK_PAIRED_ROWS,
-                        (gk_paired_head *)(operands->scratch + (t - begin) * pitch));
+    if (gk_must_prepare(operands, begin))
+        for (ptrdiff_t t = begin; t < end; t++)
+            gk_prepare_tile(shape, operands, t * GK_PAIRED_ROWS,
+                            (gk_paired_head *)(operands->scratch + (t - begin) * pitch));
     size_t advance = (size_t)gk_least(((ptrdiff_t)32 * GK_PANEL - 1) / (end - begin) + 1, 64);
     for (; panel < last; panel++) {
         gk_tile tile = {0, 0, panel * GK_PANEL, 0, 0, 0, (uintptr_t)operands->weights, advance};
@@ -227,9 +228,8 @@ GK_INLINE void gk_paired_rows(const gk_shape *shape, const gk_operands *operands
                               gk_finish *finish) {
     ptrdiff_t tiles = (gk_row_count(shape) + GK_PAIRED_ROWS - 1) / GK_PAIRED_ROWS;
     ptrdiff_t panels = (shape->columns + GK_PANEL - 1) / GK_PANEL;
-    ptrdiff_t blocks = (tiles + shape->tile - 1) / shape->tile, parts = operands->parts;
-    if (tiles >= 12 * parts)
-        blocks = (blocks + parts - 1) / parts * parts;
+    ptrdiff_t blocks = (tiles + shape->tile - 1) / shape->tile;
+    blocks += operands->parts > 1 && tiles >= 24 ? blocks % 2 : 0;
     ptrdiff_t begin = gk_share(blocks * panels, operands->part, operands->parts);
     ptrdiff_t end = gk_share(blocks * panels, operands->part + 1, operands->parts);
     for (ptrdiff_t block = begin / panels; block * panels < end && begin < end; block++)

@@ -49,6 +49,7 @@ typedef struct {
     int is_costly; // `finish` needs many registers, so it runs in a loop of its own
     // Paired: the sum of squares that rows are scaled to, and from [8] on, 8 values for each panel.
     const float *corrections;
+    ptrdiff_t *prepared; // the block that an earlier part left in scratch, or -1. May be null.
     gk_narrow narrow_input, narrow_weights; // in place of `input` and `weights`
     int keeps_sums;                         // integer products: see GK_SUM_OFFSET
 } gk_operands;
@@ -87,7 +88,16 @@ GK_INLINE uintptr_t gk_weight_address(const gk_operands *operands, ptrdiff_t off
 
 // Where a part of `count` items begins. It ends where the next part begins.
 GK_FUNCTION ptrdiff_t gk_share(ptrdiff_t count, int part, int parts) {
-    return count / parts * part + gk_least(count % parts, part);
+    return count / parts * part + count % parts * part / parts;
+}
+
+// Whether a block has yet to be put in scratch, which the caller then does.
+GK_INLINE int gk_must_prepare(const gk_operands *operands, ptrdiff_t block) {
+    if (!operands->prepared)
+        return 1;
+    ptrdiff_t before = *operands->prepared;
+    *operands->prepared = block;
+    return before != block;
 }
 
 GK_INLINE int gk_is_inside(const gk_axis *axis, ptrdiff_t output, ptrdiff_t tap) {

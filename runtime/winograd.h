@@ -153,21 +153,12 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
         const gk_products frame = {products + point * width, points * width};
         const float *weights =
             operands->weights + gk_column_weights(shape, column) + point * shape->depth * GK_PANEL;
-        const gk_operands these = {operands->scratch,
-                                   point * gk_plane_stride(shape),
-                                   weights,
-                                   0,
-                                   0,
-                                   &frame,
-                                   0,
-                                   1,
-                                   operands->has_fixed_columns,
-                                   0,
-                                   0,
-                                   0,
-                                   {0, 0, 0},
-                                   {0, 0, 0},
-                                   0};
+        const gk_operands these = {.input = operands->scratch,
+                                   .origin = point * gk_plane_stride(shape),
+                                   .weights = weights,
+                                   .frame = &frame,
+                                   .parts = 1,
+                                   .has_fixed_columns = operands->has_fixed_columns};
         gk_matmul_before(&plane, &these, gk_keep_product, shape->depth * GK_PANEL);
     }
 }
@@ -185,7 +176,8 @@ GK_INLINE void gk_winograd_of(const gk_shape *shape, const gk_operands *operands
     for (ptrdiff_t item = begin; item < gk_share(items, operands->part + 1, operands->parts);
          item++) {
         ptrdiff_t first = item / strips * shape->block, column = item % strips * width;
-        if (item == begin || column == 0) // a short last block repeats its last tile
+        // A short last block repeats its last tile.
+        if ((item == begin || column == 0) && gk_must_prepare(operands, item / strips))
             for (ptrdiff_t t = 0; t < shape->block; t++)
                 gk_gather_tile(shape, operands,
                                gk_tile_corner(shape, gk_least(first + t, tiles - 1)),

@@ -7,6 +7,7 @@
 #include "emit/runtime_text.h"
 #include "emit/steps.h"
 #include "emit/user_code.h"
+#include "runtime/threads.h"
 
 static const char preamble[] = "#include <math.h>\n"
                                "#include <stddef.h>\n"
@@ -73,19 +74,21 @@ static void append_execute(Text *text, int threads, bool dispatches) {
     if (threads > 1)
         text_add(text, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
     text_add(text, "static int graphcc_execute(const graphcc_call *call) {\n"
-                   "    int (*steps)(const graphcc_call *, int, int) = gk_steps;\n");
+                   "    int (*steps)(" STEPS_PARAMETERS ") = gk_steps;\n");
     if (dispatches)
         append_choice(text);
     if (threads > 1)
         text_printf(text,
+                    "    unsigned team[%d] = {0};\n"
                     "#ifdef _OPENMP\n"
                     "    int status = 0;\n"
                     "#pragma omp parallel num_threads(%d) reduction(max : status)\n"
-                    "    status = steps(call, omp_get_thread_num(), omp_get_num_threads());\n"
+                    "    status = steps(call, team, omp_get_thread_num(), omp_get_num_threads());\n"
                     "    return status;\n"
                     "#else\n",
-                    threads);
-    text_printf(text, "    return steps(call, 0, 1);\n%s}\n\n", threads > 1 ? "#endif\n" : "");
+                    (threads + 1) * GK_LINE, threads);
+    text_printf(text, "    return steps(call, %s, 0, 1);\n%s}\n\n", threads > 1 ? "team" : "0",
+                threads > 1 ? "#endif\n" : "");
 }
 
 void append_engine(Text *text, const Schedule *schedule, bool is_hosted) {

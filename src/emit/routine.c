@@ -88,10 +88,6 @@ static bool is_fixed_axis(const WindowAxis *axis) {
 #undef IS_FIXED
 }
 
-static const char *optional_parameter(Writer *writer, const Tensor *tensor, bool is_written) {
-    return tensor ? tensor_parameter(writer, tensor, is_written) : "0";
-}
-
 static bool is_costly(Expr finish) {
     enum { CHEAP = 10 };
     int cost = 0;
@@ -102,59 +98,71 @@ static bool is_costly(Expr finish) {
     return cost > (is_quantize(finish) ? 2 * CHEAP : CHEAP) || (finish->has & HAS_CALL);
 }
 
-// Moves the pointer to an operand into a gk_narrow, unless it is one to floats.
-static const char *write_narrow(Writer *writer, Expr load, Expr zero, const char **pointer) {
-    if (!load || load->dtype == DTYPE_FLOAT32)
-        return "{0, 0, 0}";
-    const char *narrow = format_string(writer->context, "{%s, %s, (int)%s}", *pointer,
-                                       element_type_name(load->dtype),
-                                       write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
-    *pointer = "0";
-    return narrow;
+// Appends an operand's pointer as the field `name` of gk_operands, or as its narrow form.
+static void add_operand(Writer *writer, Text *fields, const char *name, const char *pointer,
+                        Expr load, Expr zero) {
+    if (load->dtype == DTYPE_FLOAT32)
+        text_printf(fields, ", .%s = %s", name, pointer);
+    else
+        text_printf(fields, ", .narrow_%s = {%s, %s, (int)%s}", name, pointer,
+                    element_type_name(load->dtype),
+                    write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
+}
+
+static void add_tensor(Writer *writer, Text *fields, const char *name, const Tensor *tensor,
+                       bool is_written) {
+    if (tensor)
+        text_printf(fields, ", .%s = %s", name, tensor_parameter(writer, tensor, is_written));
+}
+
+static void add_flag(Text *fields, const char *name, bool is_set) {
+    if (is_set)
+        text_printf(fields, ", .%s = 1", name);
 }
 
 static void write_operands(Writer *writer, const Kernel *kernel, const char *share) {
-    const char *input = tensor_parameter(writer, kernel->input->tensor, false), *weights = "0";
-    const char *origin = write_index(writer, kernel->input->operands[0]);
+    Text fields = {.context = writer->context};
+    add_operand(writer, &fields, "input", tensor_parameter(writer, kernel->input->tensor, false),
+                kernel->input, kernel->input_zero);
+    text_printf(&fields, ", .origin = %s", write_index(writer, kernel->input->operands[0]));
     if (kernel->weights) {
-        weights = tensor_parameter(writer, kernel->weights->tensor, false);
+        const char *weights = tensor_parameter(writer, kernel->weights->tensor, false);
         weights = format_string(writer->context, "%s + %s", weights,
                                 write_index_operand(writer, kernel->weights->operands[0]));
+        add_operand(writer, &fields, "weights", weights, kernel->weights, kernel->weight_zero);
     }
-    const char *narrow_input = write_narrow(writer, kernel->input, kernel->input_zero, &input);
-    const char *narrow_weights =
-        write_narrow(writer, kernel->weights, kernel->weight_zero, &weights);
-    const char *zeros = optional_parameter(writer, kernel->tuning->zeros, false);
-    const char *scratch = optional_parameter(writer, kernel->scratch, true);
-    const char *corrections = optional_parameter(writer, kernel->tuning->corrections, false);
-    write_line(
-        writer,
-        "const gk_operands operands = {%s, %s, %s, %s, %s, &frame, %s, %d, %d, %d, %s, %s, %s, "
-        "%d};",
-        input, origin, weights, zeros, scratch, share, expr_is_constant(kernel->geometry.columns),
-        is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]), is_costly(kernel->nest.finish),
-        corrections, narrow_input, narrow_weights, needs_exact_sums(kernel->nest.finish));
+    add_tensor(writer, &fields, "zeros", kernel->tuning->zeros, false);
+    add_tensor(writer, &fields, "scratch", kernel->scratch, true);
+    add_tensor(writer, &fields, "corrections", kernel->tuning->corrections, false);
+    add_flag(&fields, "has_fixed_columns", expr_is_constant(kernel->geometry.columns));
+    add_flag(&fields, "has_fixed_line", is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]));
+    add_flag(&fields, "is_costly", is_costly(kernel->nest.finish));
+    add_flag(&fields, "keeps_sums", needs_exact_sums(kernel->nest.finish));
+    write_line(writer, "const gk_operands operands = {.frame = &frame, %s%s};", share,
+               text_string(&fields));
 }
 
 int open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared) {
     enum { MANY_BATCHES = 8 }; // from here up, threads take whole batches
     const Nest *nest = &kernel->nest;
     int batch_axes = kernel->tuning->batch_axes;
-    const char *share = is_shared ? "part, parts" : "0, 1";
+    const char *share = !is_shared   ? ".parts = 1"
+                        : batch_axes ? ".part = part, .parts = parts"
+                                     : ".part = part, .parts = parts, .prepared = prepared";
     if (kernel->passes > 1) {
         const char *first =
             is_shared ? format_string(writer->context, "part * %d", kernel->passes) : "0";
         write_open(writer, "for (int pass = %s; pass < %s + %d; pass++)", first, first,
                    kernel->passes);
-        share = format_string(writer->context, is_shared ? "pass, parts * %d" : "pass, %d",
-                              kernel->passes);
+        share = format_string(writer->context, ".part = pass, .parts = %s%d",
+                              is_shared ? "parts * " : "", kernel->passes);
         is_shared = false;
     }
     for (int axis = 0; axis < batch_axes; axis++) {
         if (is_shared && nest->box.at[axis]->low >= MANY_BATCHES) {
             open_shared_loop(writer, axis, nest->box.at[axis], 1, NULL);
             is_shared = false;
-            share = "0, 1";
+            share = ".parts = 1";
         } else {
             open_loop(writer, axis, index_constant(nest->pool, 0), nest->box.at[axis], NULL);
         }

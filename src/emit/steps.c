@@ -12,14 +12,21 @@
 
 enum { STEPS_PER_FUNCTION = 256 }; // C compilers take more than linear time on one function
 
+// Who does a step, which says what the next one must wait for.
+typedef enum {
+    BY_TEAM,     // in shares, and it is over when the threads move on
+    BY_FIRST,    // the others pass it by
+    BY_EVERYONE, // each reads the same values, to take the same branch
+} Doer;
+
 typedef struct {
     const Schedule *schedule;
     const Dialect *dialect;
     Context *context;
     Text *definitions;
-    Map functions;    // from text to name
-    Writer writer;    // of the steps
-    bool is_parallel; // threads may still be at work on the last step
+    Map functions; // from text to name
+    Writer writer; // of the steps
+    Doer last;
 } Printer;
 
 KernelText write_native_kernel(const Kernel *kernel, bool is_shared) {
@@ -63,10 +70,11 @@ static const char *define_function(Printer *printer, const Node *node, const Ker
     FOR_EACH (parameter, kernel->body.parameters)
         text_printf(&code, "%s%s", parameter_at ? ", " : "",
                     parameter_declaration(context, parameter));
-    text_add(&code, is_shared                       ? ", int part, int parts"
+    text_add(&code, is_shared                       ? ", int part, int parts, ptrdiff_t *prepared"
                     : kernel->body.parameters.count ? ""
                                                     : "void");
-    text_printf(&code, ") {\n%s}\n\n", text_string(&kernel->body.text));
+    text_printf(&code, ") {\n%s%s}\n\n", is_shared ? "    (void)prepared;\n" : "",
+                text_string(&kernel->body.text));
     const char *name = map_get(&printer->functions, text_string(&code));
     if (name)
         return name;
@@ -105,7 +113,7 @@ static const char *call_code(Printer *printer, const char *function, ParameterLi
         text_printf(&text, "%s%s", parameter_at ? ", " : "",
                     parameter.symbol ? write_index(&printer->writer, parameter.symbol)
                                      : buffer_address(printer, parameter.tensor));
-    text_add(&text, is_shared ? ", part, parts)" : ")");
+    text_add(&text, is_shared ? ", share, shares, &prepared)" : ")");
     return text_string(&text);
 }
 
@@ -135,8 +143,8 @@ static void write_group(Printer *printer, const Step *step) {
     const char *count = write_index(writer, group->tile_count);
     if (step->is_parallel)
         write_open(writer,
-                   "for (ptrdiff_t tile = gk_share(%s, part, parts); "
-                   "tile < gk_share(%s, part + 1, parts); tile++)",
+                   "for (ptrdiff_t tile = gk_share(%s, share, shares); "
+                   "tile < gk_share(%s, share + 1, shares); tile++)",
                    count, count);
     else
         write_open(writer, "for (ptrdiff_t tile = 0; tile < %s; tile++)", count);
@@ -183,24 +191,35 @@ static void write_call(Printer *printer, const ProcedureCall *call) {
         write_line(&printer->writer, "%s(%s%s);", name, text_string(&sizes), text_string(&buffers));
 }
 
-// Makes the threads wait for each other, if all take part in what comes next or in what went
-// before. Otherwise the first thread does both.
-static void write_barrier(Printer *printer, bool is_for_all) {
-    if (printer->schedule->threads > 1 && (is_for_all || printer->is_parallel))
-        write_line(&printer->writer, "GK_BARRIER;");
-    printer->is_parallel = is_for_all;
+static const char *host_prefix(const Dialect *dialect) {
+    return dialect->procedure_prefix ? dialect->procedure_prefix : "gk_";
 }
 
-static void write_step(Printer *printer, const Step *step, bool is_first);
+static void write_wait(Printer *printer, Doer next) {
+    bool has_team = printer->schedule->threads > 1;
+    if (has_team && (next == BY_EVERYONE || printer->last == BY_EVERYONE))
+        write_line(&printer->writer, "GK_BARRIER;");
+    else if (has_team && next == BY_TEAM && printer->last == BY_FIRST)
+        write_line(&printer->writer, "%sfollow(team, part);", host_prefix(printer->dialect));
+    printer->last = next;
+}
+
+static void open_shares(Printer *printer, const Step *step) {
+    write_line(&printer->writer, "shares = %d * parts, prepared = -1;", step->shares_each);
+    write_open(&printer->writer, "while ((share = %sclaim(team, part, parts, %d)) >= 0)",
+               host_prefix(printer->dialect), step->shares_each);
+}
+
+static void write_step(Printer *printer, const Step *step);
 
 // Every thread goes round the loop, and makes the same tests.
 static void write_loop(Printer *printer, const Step *step) {
     Writer *writer = &printer->writer;
     const Loop *loop = step->node->loop;
     for (int k = 0; k < loop->entry.count; k++)
-        write_step(printer, &step->parts.items[k], false);
-    write_barrier(printer, true);
-    printer->is_parallel = false;
+        write_step(printer, &step->parts.items[k]);
+    write_wait(printer, BY_EVERYONE);
+    printer->last = BY_TEAM;
     const char *counter = format_string(printer->context, "step%d", writer->depth);
     write_open(writer, "for (ptrdiff_t %s = 0; %s < %s; %s++)", counter, counter,
                write_index(writer, loop->count), counter);
@@ -210,26 +229,29 @@ static void write_loop(Printer *printer, const Step *step) {
     if (has_test) {
         write_line(writer, "if (!%s)", value_code(printer, step->node, loop->condition, "int"));
         write_line(writer, "    break;");
-        printer->is_parallel = true;
+        printer->last = BY_EVERYONE;
     }
     for (int k = loop->entry.count; k < step->parts.count; k++)
-        write_step(printer, &step->parts.items[k], false);
-    write_barrier(printer, has_test);
+        write_step(printer, &step->parts.items[k]);
+    if (has_test || step->is_parallel || printer->last == BY_EVERYONE)
+        write_wait(printer, has_test ? BY_EVERYONE : BY_TEAM);
     write_close(writer);
-    printer->is_parallel = true;
+    printer->last = BY_EVERYONE;
 }
 
-static void write_step(Printer *printer, const Step *step, bool is_first) {
+static void write_step(Printer *printer, const Step *step) {
     Writer *writer = &printer->writer;
     NodeKind kind = step->node->kind;
-    bool is_for_all = step->is_parallel || kind == NODE_CHECK || kind == NODE_LOOP;
-    bool is_for_one = printer->schedule->threads > 1 && !is_for_all;
-    if (is_first)
-        printer->is_parallel = is_for_all;
-    else if (kind != NODE_LOOP)
-        write_barrier(printer, is_for_all);
+    Doer doer = kind == NODE_CHECK || kind == NODE_LOOP ? BY_EVERYONE
+                : step->is_parallel                     ? BY_TEAM
+                                                        : BY_FIRST;
+    bool has_block = printer->schedule->threads > 1 && doer != BY_EVERYONE;
+    if (kind != NODE_LOOP)
+        write_wait(printer, doer);
     write_line(writer, "// %s", describe_origins(printer->context, step->node));
-    if (is_for_one)
+    if (has_block && doer == BY_TEAM)
+        open_shares(printer, step);
+    else if (has_block)
         write_open(writer, "if (part == 0)");
     switch (kind) {
     case NODE_NEST: write_kernels(printer, step, step->is_parallel); break;
@@ -239,7 +261,7 @@ static void write_step(Printer *printer, const Step *step, bool is_first) {
     case NODE_GROUP: write_group(printer, step); break;
     case NODE_LOOP: write_loop(printer, step); break;
     }
-    if (is_for_one)
+    if (has_block)
         write_close(writer);
 }
 
@@ -250,20 +272,26 @@ static const char *write_function(Printer *printer, const char *name, int begin,
     write_line(writer, "void *const *buffers = call->buffers;");
     write_line(writer, "unsigned char *workspace = call->workspace;");
     write_line(writer, "const unsigned char *weights = call->weights;");
-    write_line(writer, "(void)buffers, (void)workspace, (void)weights, (void)part, (void)parts;");
+    write_line(
+        writer,
+        "(void)buffers, (void)workspace, (void)weights, (void)team, (void)part, (void)parts;");
+    if (printer->schedule->threads > 1) {
+        write_line(writer, "int share, shares;");
+        write_line(writer, "ptrdiff_t prepared;");
+        write_line(writer, "(void)&share, (void)&shares, (void)&prepared;");
+    }
     FOR_EACH (symbol, printer->schedule->graph->symbols)
         bind_local(writer, symbol, FORM_SCALAR,
                    format_string(printer->context, "(ptrdiff_t)call->sizes[%d]", symbol_at));
     for (int number = begin; number < end && number < printer->schedule->steps.count; number++) {
-        write_step(printer, &printer->schedule->steps.items[number], number == 0);
+        write_step(printer, &printer->schedule->steps.items[number]);
         if (printer->dialect->is_hosted)
             write_line(writer, "if (call->mark && part == 0) call->mark(call->observer, %d);",
                        number);
     }
-    return format_string(
-        printer->context,
-        "GK_KERNEL int %s(const graphcc_call *call, int part, int parts) {\n%s    return 0;\n}\n\n",
-        name, text_string(&writer->text));
+    return format_string(printer->context,
+                         "GK_KERNEL int %s(" STEPS_PARAMETERS ") {\n%s    return 0;\n}\n\n", name,
+                         text_string(&writer->text));
 }
 
 static void append_functions(Text *text, const Schedule *schedule, const Dialect *dialect,
@@ -279,10 +307,10 @@ static void append_functions(Text *text, const Schedule *schedule, const Dialect
     for (int begin = 0; begin < schedule->steps.count; begin += STEPS_PER_FUNCTION) {
         const char *name = format_string(context, "gk_steps_from_%d", begin);
         text_add(text, write_function(&printer, name, begin, begin + STEPS_PER_FUNCTION));
-        text_printf(&calls, "    status = status ? status : %s(call, part, parts);\n", name);
+        text_printf(&calls, "    status = status ? status : %s(call, team, part, parts);\n", name);
     }
     text_printf(text,
-                "GK_KERNEL int %s(const graphcc_call *call, int part, int parts) {\n"
+                "GK_KERNEL int %s(" STEPS_PARAMETERS ") {\n"
                 "    int status = 0;\n%s    return status;\n}\n\n",
                 entry, text_string(&calls));
 }
@@ -298,12 +326,12 @@ static bool has_float_state(const Graph *graph) {
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
     bool flushes = has_float_state(schedule->graph);
     append_functions(text, schedule, dialect, flushes ? "gk_flushed_steps" : "gk_steps");
-    const char *prefix = dialect->procedure_prefix ? dialect->procedure_prefix : "gk_";
+    const char *prefix = host_prefix(dialect);
     if (flushes)
         text_printf(text,
-                    "GK_KERNEL int gk_steps(const graphcc_call *call, int part, int parts) {\n"
+                    "GK_KERNEL int gk_steps(" STEPS_PARAMETERS ") {\n"
                     "    size_t mode = %sbegin_flushing();\n"
-                    "    int status = gk_flushed_steps(call, part, parts);\n"
+                    "    int status = gk_flushed_steps(call, team, part, parts);\n"
                     "    %send_flushing(mode);\n"
                     "    return status;\n}\n\n",
                     prefix, prefix);

@@ -27,8 +27,10 @@ typedef struct {
 // The kernel as vector C on the routines of runtime/.
 KernelText write_native_kernel(const Kernel *kernel, bool is_shared);
 
-// Appends the kernels, then `static int gk_steps(const graphcc_call *call, int part, int parts)`.
-// All of schedule->threads threads may call that at once; they meet at GK_BARRIER.
+#define STEPS_PARAMETERS "const graphcc_call *call, unsigned *team, int part, int parts"
+
+// Appends the kernels, then `static int gk_steps(STEPS_PARAMETERS)`. Up to schedule->threads
+// threads may call that at once, with one team as runtime/threads.h describes.
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect);
 
 #endif

@@ -21,6 +21,8 @@ static const char links[] = PROCEDURES(DECLARE) CALL_DEFINITION
     "extern char graphcc_team[];\n"
     "int graphcc_team_run(void *team, void *work, const void *argument);\n"
     "void graphcc_team_barrier(void *team, int parts);\n"
+    "int graphcc_claim(unsigned *team, int part, int parts, int each);\n"
+    "void graphcc_follow(unsigned *team, int part);\n"
     "#undef GK_BARRIER\n"
     "#define GK_BARRIER graphcc_team_barrier(graphcc_team, parts)\n";
 
@@ -62,7 +64,7 @@ HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set) {
     append_steps(&steps, schedule, &(Dialect){true, write_strip_kernel, PROCEDURE_PREFIX});
     text_printf(&steps, entry_format,
                 schedule->threads > 1 ? "graphcc_team_run(graphcc_team, gk_steps, &call)"
-                                      : "gk_steps(&call, 0, 1)");
+                                      : "gk_steps(&call, 0, 0, 1)");
     append_runtime(&source, text_string(&steps));
     text_add(&source, text_string(&steps));
 
@@ -79,6 +81,8 @@ HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set) {
         PUSH(context, symbols, (Symbol){"graphcc_team", team_new(context, schedule->threads)});
         PUSH(context, symbols, (Symbol){"graphcc_team_run", (const void *)team_run});
         PUSH(context, symbols, (Symbol){"graphcc_team_barrier", (const void *)team_barrier});
+        PUSH(context, symbols, (Symbol){"graphcc_claim", (const void *)team_claim});
+        PUSH(context, symbols, (Symbol){"graphcc_follow", (const void *)team_follow});
     }
     return (HostedEntry *)compile_in_process(context, text_string(&source), symbols, HOSTED_ENTRY,
                                              FAILURE_INTERNAL);

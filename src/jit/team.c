@@ -1,4 +1,4 @@
-// One barrier does it all: it starts a run, separates the steps, and ends the run. Waiters spin,
+// One barrier does it all: it starts a run, ends it, and serves the steps between. Waiters spin,
 // since most waits are microseconds, and then sleep.
 #include "jit/team.h"
 
@@ -6,6 +6,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
+
+#define GK_HAS_THREADS
+#include "runtime/threads.h"
 
 enum { SPINS = 2000, YIELDS = 1000 };
 
@@ -21,6 +25,7 @@ struct Team {
     pthread_mutex_t owner; // held by the caller of a run
     TeamWork *work;        // NULL tells the threads to end
     const void *argument;
+    unsigned *counters;
 
     atomic_int arrived, sleepers;
     atomic_uint round;
@@ -60,6 +65,12 @@ void team_barrier(Team *team, int parts) {
     }
 }
 
+int team_claim(unsigned *counters, int part, int parts, int each) {
+    return gk_claim(counters, part, parts, each);
+}
+
+void team_follow(unsigned *counters, int part) { gk_follow(counters, part); }
+
 static void *serve(void *argument) {
     const Member *member = argument;
     Team *team = member->team;
@@ -67,7 +78,7 @@ static void *serve(void *argument) {
     int size = team->size;
     pthread_mutex_unlock(&team->lock);
     for (team_barrier(team, size); team->work; team_barrier(team, size)) {
-        team->work(team->argument, member->part, size);
+        team->work(team->argument, team->counters, member->part, size);
         team_barrier(team, size);
     }
     return NULL;
@@ -87,6 +98,7 @@ static void disband(void *resource) {
 Team *team_new(Context *context, int size) {
     Team *team = NEW(context, Team, 1);
     team->members = NEW(context, Member, size);
+    team->counters = NEW(context, unsigned, (size_t)(size + 1) * GK_LINE);
     pthread_mutex_init(&team->owner, NULL);
     pthread_mutex_init(&team->lock, NULL);
     pthread_cond_init(&team->next_round, NULL);
@@ -110,11 +122,12 @@ Team *team_new(Context *context, int size) {
 
 int team_run(Team *team, TeamWork *work, const void *argument) {
     if (pthread_mutex_trylock(&team->owner) != 0)
-        return work(argument, 0, 1);
+        return work(argument, (unsigned[2 * GK_LINE]){0}, 0, 1);
+    memset(team->counters, 0, (size_t)(team->size + 1) * GK_LINE * sizeof *team->counters);
     team->work = work;
     team->argument = argument;
     team_barrier(team, team->size);
-    int result = work(argument, 0, team->size);
+    int result = work(argument, team->counters, 0, team->size);
     team_barrier(team, team->size);
     pthread_mutex_unlock(&team->owner);
     return result;

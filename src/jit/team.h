@@ -5,7 +5,7 @@
 #include "base/context.h"
 
 typedef struct Team Team;
-typedef int TeamWork(const void *argument, int part, int parts);
+typedef int TeamWork(const void *argument, unsigned *counters, int part, int parts);
 
 // Starts up to `size` - 1 threads, which end with the context.
 Team *team_new(Context *context, int size);
@@ -16,5 +16,9 @@ int team_run(Team *team, TeamWork *work, const void *argument);
 
 // Returns when all `parts` have called it.
 void team_barrier(Team *team, int parts);
+
+// gk_claim and gk_follow of runtime/threads.h, which libtcc cannot compile.
+int team_claim(unsigned *counters, int part, int parts, int each);
+void team_follow(unsigned *counters, int part);
 
 #endif

@@ -1,4 +1,6 @@
 // Turns each node of the final graph into a step made of kernels.
+#include <math.h>
+
 #include "base/integer.h"
 #include "ir/loop.h"
 #include "passes/cost.h"
@@ -8,6 +10,9 @@
 
 // Below this much work, a step is over before other threads could be told of it.
 enum { PARALLEL_FLOPS = 200 * 1000, FLOPS_PER_BYTE = 4 };
+
+// Small shares even out threads of unequal speed, but each has a cost.
+enum { SHARE_FLOPS = 1000 * 1000, MAX_SHARES_EACH = 16 };
 
 static Kernel *lower_base_copy(const Node *node) {
     const Nest *scatter = &node->nest;
@@ -80,8 +85,9 @@ static Step make_step(Context *context, const Node *node, int threads) {
         step.kind = node->kind == NODE_CALL ? "call" : "size";
     }
     set_cost(context, &step);
-    step.is_parallel =
-        threads > 1 && can_share && step.flops + step.bytes * FLOPS_PER_BYTE >= PARALLEL_FLOPS;
+    double work = step.flops + step.bytes * FLOPS_PER_BYTE;
+    step.is_parallel = threads > 1 && can_share && work >= PARALLEL_FLOPS;
+    step.shares_each = (int)fmax(fmin(work / threads / SHARE_FLOPS, MAX_SHARES_EACH), 1);
     return step;
 }
 

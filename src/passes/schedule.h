@@ -20,12 +20,13 @@ typedef struct {
 
 typedef LIST(struct Kernel *) KernelList; // see kernel.h
 
-// One node of the final graph. Threads share out a parallel step, and wait for each other after it.
+// One node of the final graph. Threads share out a parallel step.
 typedef struct Step {
     const Node *node;
     KernelList kernels;      // a group has several; a check has none
     LIST(struct Step) parts; // a loop has a step for each of loop_nodes
     bool is_parallel;
+    int shares_each;  // how many pieces of a parallel step each thread starts with
     const char *kind; // for people: "convolution", "loops", "group"...
     double flops;     // at the largest sizes; a multiply-add is two
     double bytes;     // read and written

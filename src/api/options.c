@@ -168,6 +168,13 @@ static bool set_weights(graphcc_options *options, char *value) {
     return true;
 }
 
+static bool set_weight_type(graphcc_options *options, char *value) {
+    static const char *const names[] = {"float32", "float16", "int8"};
+    int choice = choose(&options->handle.context, value, names, COUNT_OF(names));
+    options->passes.weight_type = dtype_from_name(names[choice]);
+    return true;
+}
+
 static bool set_dump(graphcc_options *options, char *value) {
     Context *context = &options->handle.context;
     StringList names = {0};
@@ -205,6 +212,7 @@ static const Setting settings[] = {
     {"threads", "4", set_threads, 0},
     {"weights", "extern", set_weights, 0},
     {"depfile", "model.d", set_depfile, 0},
+    {"weight-type", "float16", set_weight_type, 0},
     {"ops", "my_ops.c", add_c_source, 0},
     {"signature", "float snake(float x, float alpha)", add_signature, 0},
     {"dump", "all", set_dump, 0},

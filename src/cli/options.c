@@ -28,6 +28,7 @@ static const Option options[] = {
     {"--threads", "N", COMPILING, true, "split the work N ways (default: 1)"},
     {"--weights", "source|include|extern", COMPILING, true, "where they go (default: by their size)"},
     {"--depfile", "FILE", COMPILE, true, "list the files that were read, for Make or Ninja"},
+    {"--weight-type", "TYPE", COMPILING, true, "store float32 weights as float16 or int8"},
     {"--ops", "FILE.c", COMPILING | OPS, true, "use its scalar C functions as elementwise operators"},
     {"--signature", "PROTOTYPE", COMPILING | OPS, true, "state one of them, when there is no libclang"},
     {"-O0", NULL, COMPILING, true, "run no optional passes"},

@@ -29,6 +29,7 @@ static const Pass passes[] = {
     {"requantize", .run = fold_requantization},
     {"affine", .run = fuse_affine},
     {"gates", .run = move_gates},
+    {"narrow", .run_with = narrow_weights},
     {"relocate", .run = relocate_copies},
     {"layout", .run = choose_layouts},
     {"settle", .run = relocate_plain_copies},

@@ -9,9 +9,10 @@
 typedef struct {
     bool unoptimized; // -O0
     bool no_winograd;
-    bool runs_once; // skip weight transforms that only pay when a model is run repeatedly
-    bool verify;    // run the verifier after every pass
-    int threads;    // 0 means 1
+    bool runs_once;    // skip weight transforms that only pay when a model is run repeatedly
+    bool verify;       // run the verifier after every pass
+    int threads;       // 0 means 1
+    DType weight_type; // float16 or int8 narrows the float32 weights
     // --dump: append the IR to `dump` after the pass with this name, or after each for "all".
     const char *dump_after;
     Text *dump;

@@ -14,6 +14,9 @@
 #define ROW(version, text, ...) \
     { .since = (version), .signature = (text), .build = __VA_ARGS__ }
 
+// The domain of ONNX Runtime's own operators.
+#define MICROSOFT "com.microsoft."
+
 // The attributes of every operator with a sliding window, but for kernel_shape.
 #define WINDOW_ATTRIBUTES                             \
     "strides: ints?, dilations: ints?, pads: ints?, " \

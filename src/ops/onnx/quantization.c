@@ -136,6 +136,8 @@ static const Operator rows[] = {
         ")",
         quantize),
     ROW(10, "DequantizeLinear(x, x_scale, x_zero_point?; " BLOCKS ")", dequantize),
+    ROW(1, MICROSOFT "QuantizeLinear(x, y_scale, y_zero_point?; axis: int = 1)", quantize),
+    ROW(1, MICROSOFT "DequantizeLinear(x, x_scale, x_zero_point?; axis: int = 1)", dequantize),
     ROW(11, "DynamicQuantizeLinear(x) -> y, y_scale, y_zero_point", quantize_dynamically),
     ROW(10, "MatMulInteger(A, B, a_zero_point?, b_zero_point?)", matmul, false),
     ROW(10, "QLinearMatMul(" SCALED_OPERANDS ")", matmul, true),

@@ -11,6 +11,7 @@
     X(convolution)       \
     X(normalization)     \
     X(quantization)      \
+    X(quantized_layers)  \
     X(attention)         \
     X(resize)            \
     X(sampling)          \

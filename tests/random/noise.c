@@ -1,0 +1,50 @@
+// Multiplies the result of each operation that rounds by a number close to 1.
+#include "tests/random/noise.h"
+
+#include "ir/loop.h"
+
+typedef struct {
+    double amount, phase;
+    const Nest *nest;
+} Noise;
+
+static bool rounds(Expr e) {
+    static const Op exact[] = {OP_CAST,   OP_SELECT, OP_MAX,  OP_MIN,   OP_ABS,
+                               OP_NEGATE, OP_FLOOR,  OP_CEIL, OP_ROUND, OP_ROUND_EVEN};
+    bool is_exact = !op_is_primitive(e->op) || !dtype_is_float(e->dtype);
+    for (int k = 0; k < COUNT_OF(exact); k++)
+        is_exact |= e->op == exact[k];
+    return !is_exact;
+}
+
+// A finish has just the kept variables, and so the noise on `e` depends on no other that `e` lacks.
+static Expr disturb(Expr e, Noise *noise) {
+    const Nest *nest = noise->nest;
+    Expr angle = expr_number(nest->pool, DTYPE_FLOAT64, noise->phase += 1.618);
+    for (int axis = 0; axis < nest->box.rank; axis++)
+        if (axis < nest->kept || (e->axes & axis_bit(axis)))
+            angle = expr_multiply(expr_add(angle, nest_variable(nest, axis)), expr_like(angle, 2.4));
+    Expr error = expr_multiply(expr_unary(OP_SIN, angle), expr_like(angle, noise->amount));
+    return expr_cast(expr_multiply(e, expr_add(expr_like(error, 1), error)), e->dtype);
+}
+
+static Expr disturb_if_rounded(Expr e, void *noise) { return rounds(e) ? disturb(e, noise) : e; }
+
+static void disturb_nodes(NodeList nodes, Noise *noise) {
+    FOR_EACH (node, nodes) {
+        if (node->kind == NODE_LOOP)
+            disturb_nodes(node->loop->body, noise);
+        if (node->kind != NODE_NEST)
+            continue;
+        Nest *nest = &node->nest;
+        noise->nest = nest;
+        nest_rewrite(nest, disturb_if_rounded, noise);
+        bool accumulates = nest->combine == COMBINE_SUM || nest->combine == COMBINE_PRODUCT;
+        if (accumulates && dtype_is_float(nest->body->dtype))
+            nest->body = disturb(nest->body, noise);
+    }
+}
+
+void add_rounding_noise(Graph *graph, double amount, double phase) {
+    disturb_nodes(graph->nodes, &(Noise){amount, phase, NULL});
+}

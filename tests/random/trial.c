@@ -1,0 +1,193 @@
+// Builds, evaluates, compiles, runs and compares.
+#include "tests/random/trial.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "parse/read.h"
+#include "tests/random/generator.h"
+#include "tests/random/noise.h"
+#include "tests/support/graphs.h"
+#include "tests/support/ir.h"
+
+enum {
+    NOISY_RUNS = 48,
+    MOST_SECONDS = 600,
+    FIRST_STATUS = 100, // of a child that reached a verdict; sanitizers exit with others
+};
+// The largest noise is about the error of a Winograd convolution.
+#define LEAST_NOISE 0x1p-22
+#define MOST_NOISE 0x1p-17
+
+typedef struct {
+    Context context;
+    Trial trial;
+    const Model *model;
+    BuildOptions options;
+    Random random;
+    int64_t *sizes;
+    void **inputs, **expected;
+    void **noisy[NOISY_RUNS]; // made when they are needed
+    Verdict verdict;
+} Run;
+
+static Graph *build(Run *run) { return build_graph(&run->context, run->model, &run->options); }
+
+static void *const *noisy_outputs(Run *run, int number) {
+    if (!run->noisy[number]) {
+        Graph *graph = build(run);
+        add_rounding_noise(graph, LEAST_NOISE * pow(MOST_NOISE / LEAST_NOISE, number % 3 / 2.0),
+                           number);
+        run->noisy[number] = evaluated(graph, run->sizes, run->inputs);
+    }
+    return run->noisy[number];
+}
+
+// Infinite if just one is NaN, or for integers that differ.
+static double distance(const void *a, const void *b, DType dtype, int64_t at) {
+    Scalar x = scalar_read(a, dtype, at), y = scalar_read(b, dtype, at);
+    if (x.integer == y.integer || (dtype_is_float(dtype) && isnan(x.real) && isnan(y.real)))
+        return 0;
+    return dtype_is_float(dtype) && !isnan(x.real - y.real) ? fabs(x.real - y.real) : INFINITY;
+}
+
+static bool rounding_explains(Run *run, int output, DType dtype, int64_t at, double off) {
+    for (int k = 0; k < NOISY_RUNS; k++)
+        if (2 * distance(noisy_outputs(run, k)[output], run->expected[output], dtype, at) >= off)
+            return true;
+    return false;
+}
+
+// A last-bit difference can move a 16-bit float to its neighbour.
+static double allowed_error(const Run *run, const void *expected, DType dtype, int64_t count) {
+    const char *json = run->trial.json;
+    double scale = 1;
+    for (int64_t at = 0; at < count; at++)
+        if (isfinite(element_value(expected, dtype, at)))
+            scale = fmax(scale, fabs(element_value(expected, dtype, at)));
+    return scale * (strstr(json, "bfloat16") ? 0x1p-7 : strstr(json, "float16") ? 0x1p-10 : 2e-4);
+}
+
+static void compare(Run *run, const Graph *graph, void *const *actual) {
+    FOR_EACH (output, graph->outputs) {
+        const void *expected = run->expected[output_at], *got = actual[output_at];
+        int64_t count = element_count(graph, output, run->sizes);
+        double allowed = allowed_error(run, expected, output->dtype, count);
+        for (int64_t at = 0; at < count; at++) {
+            double off = distance(got, expected, output->dtype, at);
+            if (off <= allowed)
+                continue;
+            if (!rounding_explains(run, output_at, output->dtype, at, off))
+                fail_as(&run->context, FAILURE_INTERNAL,
+                        "element %" PRId64 " of %s is %.9g, not %.9g", at, output->name,
+                        element_value(got, output->dtype, at),
+                        element_value(expected, output->dtype, at));
+            run->verdict = VERDICT_ROUNDS;
+        }
+    }
+}
+
+static void check_passes(Run *run) {
+    for (int k = 1; pass_name(k); k++) {
+        Graph *graph = build(run);
+        run->context.place = pass_name(k);
+        run_passes(graph, &(PassOptions){.verify = true}, pass_name(k));
+        compare(run, graph, evaluated(graph, run->sizes, run->inputs));
+    }
+}
+
+static PassOptions choose_options(Run *run) {
+    Random *random = &run->random;
+    PassOptions options = {.verify = true};
+    options.unoptimized = random_one_in(random, 8);
+    options.threads = random_one_in(random, 4) ? random_between(random, 2, 3) : 1;
+    options.no_winograd = random_one_in(random, 8);
+    run->context.place =
+        format_string(&run->context, "with --threads %d%s%s", options.threads,
+                      options.unoptimized ? " -O0" : "", options.no_winograd ? " --no-winograd" : "");
+    return options;
+}
+
+// Exactly that much room, so that AddressSanitizer sees a step outside. Without `data` it holds
+// NaN or -1, so that a cell that is never written shows.
+static void *exact_copy(Context *context, const void *data, int64_t bytes) {
+    void *copy = NULL;
+    ENSURE(context, posix_memalign(&copy, BUFFER_ALIGNMENT, (size_t)bytes) == 0);
+    context_defer(context, free, copy);
+    return data ? memcpy(copy, data, (size_t)bytes) : memset(copy, 0xff, (size_t)bytes);
+}
+
+static void *exact_tensor(Run *run, const Graph *graph, const Tensor *tensor, const void *data) {
+    int64_t count = element_count(graph, tensor, run->sizes);
+    return exact_copy(&run->context, data, count * dtype_bytes(tensor->dtype));
+}
+
+static void check_engine(Run *run) {
+    Context *context = &run->context;
+    Graph *graph = build(run);
+    PassOptions options = choose_options(run);
+    const Schedule *schedule = compile_graph(graph, &options);
+    LIST(void *) buffers = {0};
+    FOR_EACH (input, graph->inputs)
+        PUSH(context, buffers, exact_tensor(run, graph, input, run->inputs[input_at]));
+    FOR_EACH (output, graph->outputs)
+        PUSH(context, buffers, exact_tensor(run, graph, output, NULL));
+    FOR_EACH (weight, schedule->weights)
+        PUSH(context, buffers, exact_tensor(run, graph, weight, weight->data));
+    size_t *sizes = NEW(context, size_t, graph->symbols.count);
+    for (int k = 0; k < graph->symbols.count; k++)
+        sizes[k] = (size_t)run->sizes[k];
+
+    InstructionSet set = random_one_in(&run->random, 6) ? SET_BASELINE : best_instruction_set();
+    HostedEntry *entry =
+        run->trial.method == METHOD_CC ? load_with_cc(schedule) : load_with_tcc(schedule, set);
+    void *workspace = exact_copy(context, NULL, schedule->workspace_bytes);
+    ENSURE(context, entry(buffers.items, workspace, sizes, NULL, NULL) == STATUS_OK);
+    compare(run, graph, buffers.items + graph->inputs.count);
+}
+
+static void prepare_and_check(void *argument) {
+    Run *run = argument;
+    const char *json = run->trial.json;
+    run->model = read_model_bytes(&run->context, "random.json", json, strlen(json));
+    run->options = random_graph_options(&run->context, json);
+    Graph *graph = build(run);
+    run->sizes = NEW(&run->context, int64_t, graph->symbols.count);
+    FOR_EACH (symbol, graph->symbols)
+        run->sizes[symbol_at] = random_between(&run->random, symbol->low, symbol->high);
+    run->inputs = random_buffers(graph, &run->random, run->sizes);
+    run->expected = evaluated(graph, run->sizes, run->inputs);
+    run->verdict = VERDICT_AGREES;
+    (run->trial.method == METHOD_PASSES ? check_passes : check_engine)(run);
+}
+
+static Verdict judge(Trial trial) {
+    Run run = {.trial = trial, .random = {~trial.seed}, .verdict = VERDICT_REFUSED};
+    if (!context_try(&run.context, prepare_and_check, &run) &&
+        (run.verdict != VERDICT_REFUSED || run.context.failure != FAILURE_INPUT)) {
+        fprintf(stderr, "%s\n", run.context.message);
+        run.verdict = VERDICT_FAULT;
+    }
+    context_free(&run.context);
+    return run.verdict;
+}
+
+Verdict run_trial(Trial trial, bool is_quiet) {
+    pid_t child = fork();
+    if (child == 0) {
+        if (is_quiet)
+            close(STDERR_FILENO);
+        alarm(MOST_SECONDS);
+        _exit(FIRST_STATUS + (int)judge(trial));
+    }
+    int status = 0;
+    cr_assert(child > 0 && waitpid(child, &status, 0) == child);
+    if (WIFSIGNALED(status) && !is_quiet)
+        fprintf(stderr, "signal %d\n", WTERMSIG(status));
+    int verdict = WIFEXITED(status) ? WEXITSTATUS(status) - FIRST_STATUS : -1;
+    return verdict >= 0 && verdict < VERDICT_COUNT ? (Verdict)verdict : VERDICT_FAULT;
+}

@@ -1,9 +1,11 @@
 // Mapped input files and staged output files.
+#define _GNU_SOURCE // for O_TMPFILE
 #include "base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,6 +14,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
+
+#define OPEN_FILES "/proc/self/fd"
 
 enum { MAX_STREAM_BYTES = 1 << 29, MAX_NAME_ATTEMPTS = 1000 };
 
@@ -26,15 +30,14 @@ struct StagedFile {
     const char *path;      // as the user gave it
     const char *target;    // with symbolic links followed
     const char *temporary; // NULL if the target is written directly, and after the commit
+    bool is_unnamed;       // the temporary gets its name only in the commit
     FILE *stream;
 };
 
 static _Noreturn void fail_for_errno(Context *context, const char *verb, const char *path) {
     int error = errno;
-    char reason[128] = "unknown error";
-    (void)strerror_r(error, reason, sizeof reason);
     fail_as(context, error == ENOMEM ? FAILURE_MEMORY : FAILURE_INPUT, "%s: cannot %s: %s", path,
-            verb, reason);
+            verb, strerror(error));
 }
 
 static void close_input(InputFile *file) {
@@ -113,18 +116,41 @@ static void discard(void *resource) {
 }
 
 // The temporary lies beside the target, because rename() cannot cross file systems.
-static void open_temporary(StagedFile *file) {
+static const char *beside_target(const StagedFile *file, const char *name) {
     const char *slash = strrchr(file->target, '/');
-    int folder_length = slash ? (int)(slash + 1 - file->target) : 0;
+    return format_string(file->context, "%.*s%s", slash ? (int)(slash + 1 - file->target) : 0,
+                         file->target, name);
+}
+
+// Opens a new temporary, or gives its name to the unnamed one.
+static void name_temporary(StagedFile *file) {
+    const char *unnamed = file->is_unnamed
+                              ? format_string(file->context, OPEN_FILES "/%d", fileno(file->stream))
+                              : NULL;
     for (int attempt = 0; attempt < MAX_NAME_ATTEMPTS; attempt++) {
-        const char *name = format_string(file->context, "%.*s.graphcc-%ld-%d.tmp", folder_length,
-                                         file->target, (long)getpid(), attempt);
-        file->stream = fopen(name, "wbxe");
-        if (file->stream)
+        const char *name = beside_target(
+            file, format_string(file->context, ".graphcc-%ld-%d.tmp", (long)getpid(), attempt));
+        bool is_made = unnamed ? linkat(AT_FDCWD, unnamed, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0
+                               : (file->stream = fopen(name, "wbxe")) != NULL;
+        if (is_made)
             file->temporary = name;
-        if (file->stream || errno != EEXIST)
+        if (is_made || errno != EEXIST)
             return;
     }
+}
+
+// A file without a name vanishes if the process is killed. Not every file system has them.
+static void open_temporary(StagedFile *file) {
+    int descriptor = file_exists(OPEN_FILES) ? open(beside_target(file, "."),
+                                                    O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE)
+                                             : -1;
+    file->stream = descriptor >= 0 ? fdopen(descriptor, "wb") : NULL;
+    file->is_unnamed = file->stream != NULL;
+    if (file->is_unnamed)
+        return;
+    if (descriptor >= 0)
+        close(descriptor);
+    name_temporary(file);
 }
 
 StagedFile *staging_open(Staging *staging, const char *path) {
@@ -132,7 +158,8 @@ StagedFile *staging_open(Staging *staging, const char *path) {
     StagedFile *file = NEW(context, StagedFile, 1);
     char resolved[PATH_MAX];
     const char *target = realpath(path, resolved) ? resolved : path;
-    *file = (StagedFile){context, path, copy_string(context, target, strlen(target)), NULL, NULL};
+    *file = (StagedFile){context, path,  copy_string(context, target, strlen(target)),
+                         NULL,    false, NULL};
     context_defer(context, discard, file);
 
     struct stat status;
@@ -143,7 +170,7 @@ StagedFile *staging_open(Staging *staging, const char *path) {
         open_temporary(file);
     if (!file->stream)
         fail_for_errno(context, "write", path);
-    if (exists && file->temporary)
+    if (exists && (file->temporary || file->is_unnamed))
         (void)fchmod(fileno(file->stream), status.st_mode & (S_IRWXU | S_IRWXG | S_IRWXO));
     PUSH(context, staging->files, file);
     return file;
@@ -157,19 +184,38 @@ void staged_write(void *file, const void *data, size_t bytes) {
 
 FILE *staged_stream(StagedFile *file) { return file->stream; }
 
+static void close_staged(StagedFile *file) {
+    if (file->is_unnamed)
+        name_temporary(file);
+    bool failed = ferror(file->stream) || (file->is_unnamed && !file->temporary);
+    failed |= fclose(file->stream) != 0;
+    file->stream = NULL;
+    if (failed)
+        fail_for_errno(file->context, "write", file->path);
+}
+
+// Returns the file that could not be put in place, or NULL. An interrupt waits until all are.
+static const StagedFile *rename_all(const Staging *staging) {
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    const StagedFile *failed = NULL;
+    FOR_EACH (file, staging->files) {
+        if (!failed && file->temporary && rename(file->temporary, file->target) != 0)
+            failed = file;
+        if (!failed)
+            file->temporary = NULL;
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return failed;
+}
+
 void staging_commit(Staging *staging) {
-    FOR_EACH (file, staging->files) {
-        bool failed = ferror(file->stream);
-        failed |= fclose(file->stream) != 0;
-        file->stream = NULL;
-        if (failed)
-            fail_for_errno(staging->context, "write", file->path);
-    }
-    FOR_EACH (file, staging->files) {
-        if (file->temporary && rename(file->temporary, file->target) != 0)
-            fail_for_errno(staging->context, "write", file->path);
-        file->temporary = NULL;
-    }
+    FOR_EACH (file, staging->files)
+        close_staged(file);
+    const StagedFile *failed = rename_all(staging);
+    if (failed)
+        fail_for_errno(staging->context, "write", failed->path);
     staging->files.count = 0;
 }
 

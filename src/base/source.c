@@ -2,8 +2,9 @@
 #include "base/source.h"
 
 #include <iconv.h>
-#include <limits.h>
 #include <string.h>
+
+enum { MAX_TEXT_BYTES = 256 << 20 };
 
 // Our formats start with an ASCII character, which shows the byte order when no mark does.
 static const char *wide_encoding(const unsigned char *data, size_t bytes) {
@@ -42,8 +43,9 @@ static void unify_line_ends(char *text) {
 }
 
 const char *source_decode(Context *context, const void *data, size_t bytes) {
-    if (bytes >= INT_MAX / 2)
-        fail(context, "a text file must be under 1 GiB; keep large constants in weight files");
+    if (bytes > MAX_TEXT_BYTES)
+        fail(context, "a text file may have at most %d MiB; keep large constants in weight files",
+             MAX_TEXT_BYTES >> 20);
     const char *encoding = wide_encoding(data, bytes);
     char *text = NEW(context, char, (encoding ? 2 * bytes : bytes) + 1);
     if (encoding)

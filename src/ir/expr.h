@@ -35,7 +35,12 @@ typedef struct {
     int expr_count, tensor_count;         // the next ids
     uint64_t walks;                       // see rewrite.c
     ExprList spare;                       // likewise
-    const struct UserCode *user_code;     // or NULL
+    struct {
+        double given_bytes;   // of the model's constants
+        double points, bytes; // that folding has taken
+        Map costly;           // the tensors that it has given up on
+    } folding;
+    const struct UserCode *user_code; // or NULL
 } Pool;
 
 typedef struct ExprNode {

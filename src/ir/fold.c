@@ -8,6 +8,13 @@ enum {
     SMALL_COUNT = 256,      // elements of a tensor that folds as soon as it is defined
     SMALL_WORK = 4096,      // points of the nest that defines it; with symbols, only on demand
     MAX_ELEMENT_DEPTH = 64, // of a symbolic element
+    MAX_LISTED_ELEMENTS = 1 << 20,
+
+    // The budget: so much for any model, and more for each byte of its constants.
+    BASE_POINTS = 1 << 27,
+    BASE_BYTES = 1 << 28,
+    POINTS_PER_BYTE = 1024,
+    BYTES_PER_BYTE = 128,
 };
 
 // Whether the nest only gives a new shape to a run of another tensor's elements.
@@ -179,6 +186,10 @@ static Pending *add_pending(Cone *cone, Tensor *tensor) {
     return pending;
 }
 
+static bool is_costly(const Tensor *tensor) {
+    return map_get_pointer(&tensor->pool->folding.costly, tensor);
+}
+
 // Finds the unknown tensors of the root's kind, static or not, that it depends on. Returns false
 // if one of them cannot be worked out.
 static bool find_cone(Cone *cone, Tensor *root) {
@@ -195,7 +206,7 @@ static bool find_cone(Cone *cone, Tensor *root) {
         Tensor *input = top->inputs.items[top->visited++];
         if (input->data || input->elements || input->is_static != root->is_static)
             continue;
-        if (!input->is_static && !is_enumerable(input, SMALL_WORK))
+        if (input->is_static ? is_costly(input) : !is_enumerable(input, SMALL_WORK))
             return false;
         Pending *pending = map_get_pointer(&cone->pending, input);
         if (!pending) {
@@ -221,11 +232,33 @@ static void evaluate_pending(const Cone *cone, Pending *pending) {
     pending->owned = shape_max_count(tensor->shape) > SMALL_COUNT ? data : NULL;
 }
 
+bool fold_spend(Pool *pool, double points, double bytes) {
+    double given = pool->folding.given_bytes;
+    if (pool->folding.points + points > BASE_POINTS + POINTS_PER_BYTE * given ||
+        pool->folding.bytes + bytes > BASE_BYTES + BYTES_PER_BYTE * given)
+        return false;
+    pool->folding.points += points;
+    pool->folding.bytes += bytes;
+    return true;
+}
+
+static bool pay_for_cone(Pool *pool, const Cone *cone) {
+    double points = 0, bytes = 0;
+    FOR_EACH (pending, cone->order) {
+        points += (double)shape_max_count(pending->tensor->writer->nest.box);
+        bytes += (double)tensor_max_bytes(pending->tensor);
+    }
+    return fold_spend(pool, points, bytes);
+}
+
 const void *fold_data(Tensor *tensor) {
-    if (tensor->data || !tensor->is_static)
+    if (tensor->data || !tensor->is_static || is_costly(tensor))
         return tensor->data;
     Cone cone = {0};
-    find_cone(&cone, tensor);
+    if (!find_cone(&cone, tensor) || !pay_for_cone(tensor->pool, &cone)) {
+        map_put_pointer(tensor->pool->context, &tensor->pool->folding.costly, tensor, tensor);
+        return NULL;
+    }
     FOR_EACH (pending, cone.order) {
         evaluate_pending(&cone, pending);
         FOR_EACH (input, pending->inputs) {
@@ -245,7 +278,8 @@ static bool substitute_cone(Tensor *tensor) {
         return false;
     FOR_EACH (pending, cone.order) {
         FOR_EACH (input, pending->inputs)
-            fold_data(input);
+            if (input->is_static && !fold_data(input))
+                return false;
         if (!substitute_elements(pending->tensor))
             return false;
     }
@@ -257,8 +291,13 @@ const Expr *fold_elements(Tensor *tensor) {
         return NULL;
     if (!tensor->is_static)
         return tensor->elements;
-    const void *data = fold_data(tensor);
     int64_t count = shape_max_count(tensor->shape);
+    const void *data = count <= MAX_LISTED_ELEMENTS ? fold_data(tensor) : NULL;
+    if (!data)
+        fail(tensor->pool->context,
+             "%s decides a shape, but is too large or takes too long to work out at compile time; "
+             "give it as a small constant",
+             tensor->name ? tensor->name : "a tensor");
     Expr *elements = NEW(tensor->pool->context, Expr, count);
     for (int64_t k = 0; k < count; k++)
         elements[k] =

@@ -8,10 +8,16 @@
 // Sets the `data` or the `elements` of a tensor that has just been defined, if that is cheap.
 void fold_if_small(Tensor *tensor);
 
-// The elements of a static tensor, which are evaluated now if need be; NULL for any other.
+// The elements of a static tensor, which are evaluated now if need be. NULL for any other, and for
+// one that folding cannot afford: that stays a loop.
 const void *fold_data(Tensor *tensor);
 
+// Takes that much from the budget of folding, which grows with the model's own constants. Returns
+// false, and takes nothing, if there is not enough left.
+bool fold_spend(Pool *pool, double points, double bytes);
+
 // Every element as a constant or an expression of symbols; NULL if they depend on input data.
+// Fails for a static tensor that is too large or too costly.
 const Expr *fold_elements(Tensor *tensor);
 
 #endif

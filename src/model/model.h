@@ -7,6 +7,11 @@
 
 typedef struct Model Model;
 
+// In all, with those of a subgraph or a function counted each time that it is expanded.
+enum { MAX_NODES = 200 * 1000 };
+#define TOO_MANY_NODES \
+    "the model has more than %d nodes; compile it in parts, or write a repeated block as a loop"
+
 // A tensor with known contents.
 typedef struct {
     DType dtype;

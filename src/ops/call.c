@@ -1,5 +1,6 @@
 // Reading a node's inputs and attributes, and setting its outputs.
 #include "ops/call.h"
+#include "model/array.h"
 
 #include <string.h>
 
@@ -12,6 +13,7 @@
 #include "shape/broadcast.h"
 
 Tensor *tensor_of_array(Pool *pool, const Array *array) {
+    pool->folding.given_bytes += (double)array_bytes(array);
     return tensor_constant(pool, array->dtype, shape_of_constants(pool, array->rank, array->sizes),
                            array->data);
 }

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "base/integer.h"
 #include "base/text.h"
 #include "ops/signature.h"
 
@@ -178,11 +179,23 @@ static void build_node(Scope *scope, const ModelNode *node) {
     define_outputs(scope, &call);
 }
 
+// Each time that a subgraph is built its constants and results count too, so that none is free.
+static void count_nodes(const Scope *scope) {
+    Build *build = scope->build;
+    const Model *model = scope->model;
+    build->node_count += model->nodes.count;
+    if (scope->outer)
+        build->node_count += larger(model->constants.count + model->outputs.count, 1);
+    if (build->node_count > MAX_NODES)
+        fail(build->context, TOO_MANY_NODES, MAX_NODES);
+}
+
 ValueList scope_build(Scope *scope, StringList wanted) {
     Context *context = scope->build->context;
     Graph *graph = scope->build->graph;
     const char *place = context->place;
     const Origin *origin = graph->origin;
+    count_nodes(scope);
     ModelNodeList nodes = order_nodes(scope, wanted);
     if (!scope->outer)
         require_supported(scope, nodes);

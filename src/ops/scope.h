@@ -21,11 +21,12 @@ typedef struct {
     Map signatures; // by row
     Map sizes;      // NamedSize by name
     LIST(NamedSize *) size_list;
-    Map examples;  // Array by input tensor
-    Map variables; // the names that something is differentiated by
-    Map promoted;  // by name, the inputs that stand for constants among those
-    Map repeats;   // by node, how often call_repeat has been asked
-    Tensor *calls; // the state that counts the calls, once something reads it
+    Map examples;       // Array by input tensor
+    Map variables;      // the names that something is differentiated by
+    Map promoted;       // by name, the inputs that stand for constants among those
+    int64_t node_count; // of each graph that has been built or tried
+    Map repeats;        // by node, how often call_repeat has been asked
+    Tensor *calls;      // the state that counts the calls, once something reads it
 } Build;
 
 // The names of one graph, subgraph or function body.

@@ -310,6 +310,10 @@ Model *json_parse_model(Context *context, const char *path, const char *text) {
     Model *model = NEW(context, Model, 1);
     model->path = path;
     PUSH(context, model->files, path);
+    int nodes = 0; // Counted in the text, because parsing that many would take seconds.
+    for (const char *key = text; (key = strstr(key, "\"op\"")); key++)
+        if (++nodes > MAX_NODES)
+            fail(context, "%s: " TOO_MANY_NODES, path, MAX_NODES);
     JsonReader reader = {context, document_parse(context, path, text), model, {0}};
     json_t *root = reader.document->root;
     Item item = {&reader, root, document_place(reader.document, root, path), NULL};

@@ -12,6 +12,9 @@
 #define SPACE " \t\n\r"
 #define PUNCTUATION "{}[],:"
 
+// Jansson takes about 40 bytes for a number, and up to 300 for anything else.
+enum { MAX_NUMBERS = 1 << 24, MAX_OTHER_VALUES = 1 << 22 };
+
 static const char number_start[] = "{\"number\":\"", number_end[] = "\"}";
 
 // The length of the string, word, mark or run of spaces at `text`.
@@ -38,6 +41,20 @@ static bool is_unusual_number(const char *token, size_t length) {
         return false;
     errno = 0;
     return strtoll(token, NULL, 10) != 0 && errno == ERANGE;
+}
+
+// An upper bound, which takes a fraction of the time that parsing does.
+static void check_size(const Document *document, const char *text) {
+    size_t commas = 0, others = 0;
+    for (; *text && commas <= MAX_NUMBERS && others / 2 <= MAX_OTHER_VALUES; text++) {
+        commas += *text == ',';
+        others += *text == '"' ? 1 : *text == '{' || *text == '[' ? 2 : 0;
+    }
+    if (*text)
+        fail(document->context,
+             "%s: the JSON has more than %d numbers, or %d strings, lists and objects; keep large "
+             "constants in .npy or .safetensors files",
+             document->path, MAX_NUMBERS, MAX_OTHER_VALUES);
 }
 
 static const char *wrap_unusual_numbers(Context *context, const char *text) {
@@ -141,6 +158,7 @@ static void locate(Document *document, json_t *value, Cursor *cursor) {
 Document *document_parse(Context *context, const char *path, const char *text) {
     Document *document = NEW(context, Document, 1);
     *document = (Document){.context = context, .path = path};
+    check_size(document, text);
     json_error_t error;
     json_t *root = json_loads(wrap_unusual_numbers(context, text),
                               JSON_REJECT_DUPLICATES | JSON_DECODE_ANY, &error);

@@ -54,6 +54,8 @@ enum {
 enum {
     MAX_NESTING = 64,            // of subgraphs and function calls together
     MAX_INLINED_BYTES = 1 << 26, // of function bodies, counted once for each call
+    MAX_DOMAINS = 256,
+    MAX_PARTS = 10 * MAX_NODES, // tensors, attributes, and the names that nodes read and write
 };
 
 typedef struct {
@@ -61,7 +63,7 @@ typedef struct {
     Model *top;
     ExternalFiles files;
     Map functions; // of Message, by function_key
-    int depth, calls;
+    int depth, calls, nodes, parts;
     size_t inlined_bytes;
 } Reader;
 
@@ -80,6 +82,16 @@ static void descend(Reader *reader) {
         fail(reader->context,
              "%s: subgraphs and functions nest more than %d deep, or a function calls itself",
              reader->top->path, MAX_NESTING);
+}
+
+// Two bytes of the file can ask for hundreds of bytes of memory.
+static void count_parts(Reader *reader, Message message, int number) {
+    FOR_FIELDS (field, message, number)
+        if (++reader->parts > MAX_PARTS)
+            fail(
+                reader->context,
+                "%s: the model has more than %d tensors, names and attributes; compile it in parts",
+                message.path, MAX_PARTS);
 }
 
 static const char *scoped_name(Reader *reader, const Call *call, const char *name) {
@@ -146,6 +158,7 @@ static void read_strings(Attribute *attribute, Message message, int number) {
 
 static Attribute read_attribute(Reader *reader, Message message, const Call *call) {
     int number = value_field(message);
+    count_parts(reader, message, FIELD_STRINGS);
     Attribute attribute = {.name = message_string(message, FIELD_NAME), .count = 1};
     attribute.is_list = number >= FIELD_REALS && number <= FIELD_STRINGS;
     switch (number) {
@@ -203,6 +216,9 @@ static void add_opsets(Reader *reader, Message owner, int number) {
         bool known = false;
         FOR_EACH (opset, reader->top->opsets)
             known |= strcmp(opset.domain, domain) == 0;
+        if (!known && reader->top->opsets.count == MAX_DOMAINS)
+            fail(reader->context, "%s: a model may use at most %d domains", owner.path,
+                 MAX_DOMAINS);
         if (!known)
             PUSH(reader->context, reader->top->opsets, (Opset){domain, (int)version});
     }
@@ -277,6 +293,11 @@ static const char *function_key(Context *context, const char *op, const char *ov
 
 static void read_node(Reader *reader, Model *model, Message message, const Call *call) {
     Context *context = reader->context;
+    if (++reader->nodes > MAX_NODES)
+        fail(context, "%s: " TOO_MANY_NODES, message.path, MAX_NODES);
+    count_parts(reader, message, NODE_INPUT);
+    count_parts(reader, message, NODE_OUTPUT);
+    count_parts(reader, message, NODE_ATTRIBUTE);
     ModelNode node = {.name = message_string(message, NODE_NAME), .place = message.path};
     node.op = operator_name(message, NODE_DOMAIN, NODE_TYPE);
     if (call)
@@ -345,6 +366,9 @@ static void check_model_input(Message info, const char *name) {
 static void read_graph_into(Reader *reader, Model *model, Message graph, const Call *call) {
     Context *context = reader->context;
     descend(reader);
+    count_parts(reader, graph, GRAPH_CONSTANT);
+    count_parts(reader, graph, GRAPH_INPUT);
+    count_parts(reader, graph, GRAPH_OUTPUT);
     FOR_FIELDS (field, graph, GRAPH_CONSTANT)
         PUSH(context, model->constants, onnx_parse_tensor(field_message(field), &reader->files));
     FOR_FIELDS (field, graph, GRAPH_SPARSE)
@@ -390,6 +414,7 @@ Model *onnx_parse_model(Context *context, const char *path, const void *data, si
     add_opsets(&reader, file, MODEL_OPSET);
     if (model->opsets.count == 0)
         message_fail(end, "no opset is stated");
+    count_parts(&reader, file, MODEL_FUNCTION);
     FOR_FIELDS (field, file, MODEL_FUNCTION) {
         Message function = field_message(field);
         const char *op = operator_name(function, FUNCTION_DOMAIN, FUNCTION_NAME);

@@ -198,8 +198,9 @@ ModelConstant onnx_parse_sparse_tensor(Message sparse, ExternalFiles *files) {
     if (indices.dtype != DTYPE_INT64 ||
         array_count(&indices) != count * (indices.rank == 1 ? 1 : dense.rank))
         fail(context, "its sparse indices do not match its %" PRId64 " values", count);
-    if (array_bytes(&dense) > MAX_SPARSE_BYTES)
-        fail(context, "a sparse tensor may take at most %d bytes once dense", MAX_SPARSE_BYTES);
+    if (array_bytes(&dense) > MAX_SPARSE_BYTES - files->dense_bytes)
+        fail(context, "sparse tensors may take at most %d bytes once dense", MAX_SPARSE_BYTES);
+    files->dense_bytes += array_bytes(&dense);
     size_t unit = (size_t)dtype_bytes(dense.dtype);
     char *data = allocate(context, array_bytes(&dense), 1);
     for (int64_t item = 0; item < count; item++)

@@ -10,6 +10,7 @@
 typedef struct {
     Map by_path;
     StringList paths;
+    size_t dense_bytes; // that the model's sparse tensors take
 } ExternalFiles;
 
 ModelConstant onnx_parse_tensor(Message tensor, ExternalFiles *files);

@@ -11,7 +11,7 @@
 #include "parse/json_document.h"
 #include "parse/write.h"
 
-enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 64, MAX_HEADER_BYTES = 100 * 1000 * 1000 };
+enum { LENGTH_BYTES = 8, DATA_ALIGNMENT = 64, MAX_HEADER_BYTES = 16 << 20 };
 
 struct Safetensors {
     const char *path;
@@ -33,8 +33,7 @@ static const char *const type_names[DTYPE_COUNT] = {
 
 bool safetensors_has_type(DType dtype) { return type_names[dtype] != NULL; }
 
-const Safetensors *safetensors_open(Context *context, const char *path) {
-    Bytes contents = file_map(context, path);
+const Safetensors *safetensors_parse(Context *context, const char *path, Bytes contents) {
     const char *data = contents.data;
     const char *outer_place = enter_file(context, path);
     if (contents.size <= LENGTH_BYTES || data[LENGTH_BYTES] != '{') {
@@ -42,8 +41,11 @@ const Safetensors *safetensors_open(Context *context, const char *path) {
         fail(context, "this is not a safetensors file");
     }
     uint64_t length = (uint64_t)scalar_read(data, DTYPE_UINT64, 0).integer;
-    if (length > contents.size - LENGTH_BYTES || length > MAX_HEADER_BYTES)
+    if (length > contents.size - LENGTH_BYTES)
         fail(context, "the file is cut off in its header, or is not a safetensors file");
+    if (length > MAX_HEADER_BYTES)
+        fail(context, "a safetensors header may have at most %d MiB; split the file",
+             MAX_HEADER_BYTES >> 20);
     json_error_t error;
     json_t *header = json_loadb(data + LENGTH_BYTES, length, JSON_REJECT_DUPLICATES, &error);
     if (!header)
@@ -52,6 +54,10 @@ const Safetensors *safetensors_open(Context *context, const char *path) {
                         contents.size - LENGTH_BYTES - length};
     context->place = outer_place;
     return duplicate(context, &file, 1, sizeof file);
+}
+
+const Safetensors *safetensors_open(Context *context, const char *path) {
+    return safetensors_parse(context, path, file_map(context, path));
 }
 
 static _Noreturn void fail_for_key(Context *context, const Safetensors *file, const char *key) {

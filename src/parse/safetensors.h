@@ -2,6 +2,7 @@
 #ifndef GRAPHCC_PARSE_SAFETENSORS_H
 #define GRAPHCC_PARSE_SAFETENSORS_H
 
+#include "base/file.h"
 #include "model/model.h"
 
 typedef struct Safetensors Safetensors;
@@ -10,6 +11,8 @@ typedef struct Safetensors Safetensors;
 #define SAFETENSORS_METADATA "__metadata__"
 
 const Safetensors *safetensors_open(Context *context, const char *path);
+// The same for contents that outlive the context.
+const Safetensors *safetensors_parse(Context *context, const char *path, Bytes contents);
 // A view of the file. Only the tensors that are asked for need to have a supported type.
 Array safetensors_get(Context *context, const Safetensors *file, const char *key);
 

@@ -30,10 +30,10 @@ static bool is_tame(Expr constant, double least, double greatest) {
         shape_max_count(constant->tensor->shape) > MAX_FACTOR_ELEMENTS)
         return false;
     const void *data = fold_data(constant->tensor);
-    for (int64_t k = shape_max_count(constant->tensor->shape); k-- > 0;)
+    for (int64_t k = shape_max_count(constant->tensor->shape); data && k-- > 0;)
         if (!is_in_range(scalar_read(data, constant->dtype, k).real, least, greatest))
             return false;
-    return true;
+    return data != NULL;
 }
 
 static Expr settle(Graph *graph, const Nest *nest, Expr constant) {

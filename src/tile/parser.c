@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "tile/syntax.h"
 
-enum { MAX_NESTING = 256 };
+enum { MAX_NESTING = 256, MAX_TOKENS = 400 * 1000 };
 
 typedef struct {
     Context *context;
@@ -13,7 +13,7 @@ typedef struct {
     Token token;
     const char *previous_end;
     TileFormula *formula; // where steps go
-    int depth;
+    int depth, tokens;
     TileFunction function;
 } Parser;
 
@@ -47,6 +47,9 @@ static const struct {
 
 static Token advance(Parser *parser) {
     Token token = parser->token;
+    if (++parser->tokens > MAX_TOKENS)
+        TILE_FAIL(parser->source, token.at,
+                  "a function may have at most %d words and marks; split it", MAX_TOKENS);
     parser->previous_end = token.at + strlen(token.text);
     parser->token = tile_token(parser->source, parser->previous_end);
     return token;

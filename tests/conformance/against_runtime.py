@@ -1,4 +1,4 @@
-"""Compares generated code with ONNX Runtime, on random nodes and on scikit-learn models.
+"""Compares graphcc with ONNX Runtime, on random nodes and graphs and on scikit-learn models.
 
 Each model runs with fixed sizes, and again with its named sizes left to run time. All go through
 the tcc engine, and a share of them through the C compiler too.
@@ -20,16 +20,18 @@ import onnx
 import onnxruntime
 from cases import Case
 from onnx import numpy_helper
+from random_graphs import graph
 from random_nodes import MAKERS, Draw
 from scikit_models import trained_models
 
 
-def models(count: int, seed: int) -> Iterator[tuple[str, Case]]:
-    for family, make in enumerate(MAKERS):
-        for number in range(count):
+def models(count: int, graphs: int, seed: int) -> Iterator[tuple[str, Case]]:
+    for family, make in enumerate([*MAKERS, graph]):
+        for number in range(graphs if make is graph else count):
             yield f"{make.__name__}_{number}", make(Draw([seed, family, number]))
-    for name, model, feeds in trained_models():
-        yield name, Case(model, feeds)
+    if count:
+        for name, model, feeds in trained_models():
+            yield name, Case(model, feeds)
 
 
 def write_case(folder: Path, case: Case) -> None:
@@ -62,7 +64,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the models to run")
     parser.add_argument("--graphcc", default="build/graphcc")
-    parser.add_argument("--count", type=int, default=40, help="of models from each family")
+    parser.add_argument("--count", type=int, default=40, help="of nodes from each family")
+    parser.add_argument("--graphs", type=int, default=200, help="how many of several nodes")
     parser.add_argument("--cc-every", type=int, default=11, help="runs, to use the C compiler")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
@@ -72,7 +75,7 @@ def main() -> int:
     onnxruntime.set_default_logger_severity(4)
 
     runs = []
-    for name, case in models(options.count, options.seed):
+    for name, case in models(options.count, options.graphs, options.seed):
         if any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
             folder = options.folder / name
             write_case(folder, case)

@@ -28,8 +28,13 @@ def reals(values: object) -> Fixed:
     return Fixed(np.array(values, np.float32))
 
 
+def declare(name: str, value: np.ndarray, has_names: bool) -> onnx.ValueInfoProto:
+    """Sizes above 1 may be named after their values, so that a run can leave them open."""
+    shape = [f"n{size}" if has_names and size > 1 else size for size in value.shape]
+    return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), shape)
+
+
 def node(op: str, opset: int, *inputs: object, outputs: int = 1, **attributes: object) -> Case:
-    """Sizes above 1 are named after their values, so that a run may leave them open."""
     names = ["" if value is None else f"x{k}" for k, value in enumerate(inputs)]
     pairs = list(zip(names, inputs, strict=True))
     feeds = {name: value for name, value in pairs if isinstance(value, np.ndarray)}
@@ -38,14 +43,7 @@ def node(op: str, opset: int, *inputs: object, outputs: int = 1, **attributes: o
     graph = helper.make_graph(
         [helper.make_node(op, names, results, domain=domain, **attributes)],
         op,
-        [
-            helper.make_tensor_value_info(
-                name,
-                helper.np_dtype_to_tensor_dtype(value.dtype),
-                [f"n{size}" if size > 1 else size for size in value.shape],
-            )
-            for name, value in feeds.items()
-        ],
+        [declare(name, value, True) for name, value in feeds.items()],
         [onnx.ValueInfoProto(name=name) for name in results],
         [numpy_helper.from_array(v.array, name) for name, v in pairs if isinstance(v, Fixed)],
     )

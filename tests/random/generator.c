@@ -7,8 +7,8 @@
 
 #include "base/integer.h"
 #include "ir/print.h"
+#include "tests/random/patterns.h"
 #include "tests/support/graphs.h"
-#include "tests/support/random.h"
 
 enum { MOST_AXES = 6, MOST_ELEMENTS = 60000, BATCH = -1, LENGTH = -2, DERIVED = -3 };
 
@@ -31,9 +31,10 @@ typedef struct {
     Random random;
     Draft draft;
     int names;
-    bool is_network; // large tensors and mostly layers, which reach the tiled and grouped kernels
-    Item x;          // the main operand of the node being proposed
-    int axis;        // of x
+    bool is_network;   // large tensors and mostly layers, which reach the tiled and grouped kernels
+    bool is_quantized; // weights and results pass through 8 bits, which reaches the integer kernels
+    Item x;            // the main operand of the node being proposed
+    int axis;          // of x
     const char *indices; // the latest
 } Generator;
 
@@ -88,7 +89,7 @@ static const char *add_input(Generator *g, Item item) {
     return item.name;
 }
 
-// Floats lie within `scale` of `centre`.
+// Floats lie within `scale` of `centre`, and so do integers if that is wide.
 static const char *add_constant(Generator *g, Item item, double centre, double scale) {
     for (int axis = 0; axis < item.rank; axis++)
         item.sizes[axis] = item.sizes[axis] < 0 ? 1 : item.sizes[axis];
@@ -97,7 +98,8 @@ static const char *add_constant(Generator *g, Item item, double centre, double s
     text_printf(&text, "%s,'data':[", head);
     for (int64_t k = 0; k < item_count(&item); k++) {
         double value = dtype_is_float(item.dtype) ? centre + random_real(&g->random, -scale, scale)
-                                                  : between(g, 0, item.dtype == DTYPE_BOOL ? 1 : 5);
+                       : scale > 2 ? between(g, (int)(centre - scale), (int)(centre + scale))
+                                   : between(g, 0, item.dtype == DTYPE_BOOL ? 1 : 5);
         text_printf(&text, "%s%.4g", k ? "," : "", value);
     }
     text_add(&text, "]}");
@@ -106,7 +108,28 @@ static const char *add_constant(Generator *g, Item item, double centre, double s
     return item.name;
 }
 
+// With one scale, or one for each slice along the first or the last axis.
+static const char *add_quantized_weights(Generator *g, Item item, double largest) {
+    int axis = one_in(g, 2) ? 0 : item.rank - 1;
+    Item scale = {.dtype = DTYPE_FLOAT32, .rank = one_in(g, 2), .sizes = {item.sizes[axis]}};
+    Item zero = scale;
+    zero.dtype = item.dtype = one_in(g, 3) ? DTYPE_UINT8 : DTYPE_INT8;
+    double middle = item.dtype == DTYPE_UINT8 ? 128 : 0;
+    const char *levels = add_constant(g, item, middle, 127);
+    const char *scales = add_constant(g, scale, largest / 127, largest / 400);
+    const char *zeros = middle > 0 || one_in(g, 4) ? add_constant(g, zero, middle, 9) : "";
+    const char *name = format_string(g->context, "w%d", g->names++);
+    PUSH(g->context, g->draft.nodes,
+         format_string(g->context,
+                       "{'op':'onnx.DequantizeLinear','inputs':['%s','%s','%s'],"
+                       "'attrs':{'axis':%d},'outputs':['%s']}",
+                       levels, scales, zeros, axis, name));
+    return name;
+}
+
 static const char *add_weights(Generator *g, Item item, int64_t terms) {
+    if (g->is_quantized && item.dtype == DTYPE_FLOAT32 && item.rank > 1)
+        return add_quantized_weights(g, item, 1.5 / sqrt((double)larger(terms, 1)));
     return one_in(g, 5) ? add_input(g, item)
                         : add_constant(g, item, 0, 1.5 / sqrt((double)larger(terms, 1)));
 }
@@ -179,8 +202,9 @@ static const char *float_input(Generator *g) {
 
 // What `$letter` stands for in a pattern.
 static const char *expansion(Generator *g, char letter) {
-    static const char *const types[] = {"float32", "float32", "float64", "int32",
-                                        "int64",   "int8",    "uint8",   "bool"};
+    static const char *const types[] = {"float32",  "float32", "float64", "int32",   "int64",
+                                        "int8",     "uint8",   "bool",    "float32", "float16",
+                                        "bfloat16", "int16",   "uint16",  "uint32",  "uint64"};
     static const char *const combinations[] = {"assign", "sum", "prod", "max", "min"};
     Context *context = g->context;
     int rank = g->x.rank, spatial = (int)larger(rank - 2, 0);
@@ -214,10 +238,8 @@ static const char *expansion(Generator *g, char letter) {
     }
 }
 
-// A pattern is `op inputs attributes`. Several, between bars, form a chain in which $o is the
-// result so far.
 static void add_nodes(Generator *g, const char *pattern) {
-    const char *previous = NULL;
+    const char *results[3] = {0}; // $o, $p and $q
     for (const char *at = pattern; *at; at += *at == '|') {
         Text parts[3] = {{.context = g->context}, {.context = g->context}, {.context = g->context}};
         for (int part = 0; *at && *at != '|'; at++) {
@@ -228,14 +250,16 @@ static void add_nodes(Generator *g, const char *pattern) {
             } else {
                 char letter = *++at;
                 text_printf(&parts[part], part == 1 ? "'%s'" : "%s",
-                            letter == 'o' ? previous : expansion(g, letter));
+                            strchr("opq", letter) ? results[letter - 'o'] : expansion(g, letter));
             }
         }
-        previous = format_string(g->context, "v%d", g->names++);
+        results[2] = results[1];
+        results[1] = results[0];
+        results[0] = format_string(g->context, "v%d", g->names++);
         PUSH(g->context, g->draft.nodes,
              format_string(g->context, "{'op':'%s','inputs':[%s],'attrs':{%s},'outputs':['%s']}",
                            text_string(&parts[0]), text_string(&parts[1]), text_string(&parts[2]),
-                           previous));
+                           results[0]));
     }
 }
 
@@ -277,59 +301,21 @@ static const char *product(Generator *g) {
                          is_transposed ? "true" : "false");
 }
 
-// clang-format off
-static const char *const layers[] = {
-    "add $x,$y",
-    "add $x,$t",
-    "relu $x",
-    "sigmoid $x|multiply $x,$o",
-    "gelu $x",
-    "clip $x 'min':0,'max':1",
-    "batch_norm $x,$v,$v,$v,$w 'axis':$a",
-    "softmax $x",
-    "layer_norm $x,$l,$l",
-    "mean $x 'axes':[$a],'keepdims':true|subtract $x,$o",
-    "concatenate $x,$t 'axis':$a",
-    "matmul $x,$t 'transpose_b':true|softmax $o|matmul $o,$t",
-    "max_pool $x 'kernel_shape':[$K],'strides':[$S],'pads':[$z],'ceil_mode':$b",
-    "average_pool $x 'kernel_shape':[$K],'strides':[$S],'pads':[$z]",
-    "tanh $x|grad $o,$e",
-    "transpose $x 'axes':[$P]",
-    "attention $x,$t,$t 'causal':$b",
-    "rms_norm $x,$l",
-    "gru $x,$G,$H 'reverse':$b|grad $o,$e",
-    "lstm $x,$G,$H 'batch_first':$b",
-    "mean $x 'axes':[2,3],'keepdims':true|sigmoid $o|multiply $x,$o",
-    "multiply $x,$t|grad $o,$e",
-};
-static const char *const others[] = {
-    "subtract $y,$x", "multiply $x,$y", "multiply $x,-0.5", "add $x,3",
-    "abs $y|add $o,1|divide $x,$o", "maximum $x,$y", "minimum $x,$y", "power $x,2", "tanh $x",
-    "sigmoid $x", "tanh $x|exp $o", "abs $x|add $o,1|log $o", "abs $x|add $o,1|rsqrt $o",
-    "softplus $x", "hard_sigmoid $x", "greater $x,$y|select $o,$x,$y", "mean_n $x,$y,$t",
-    "cast $x 'dtype':'$d'", "axiswise_scale $x,$v 'axis':$a", "axiswise_bias $x,$v 'axis':$a",
-    "softmax $x 'axis':$a", "sum $x 'axes':[$A],'keepdims':$b", "mean $x 'axes':[$A],'keepdims':$b",
-    "max $x 'axes':[$A],'keepdims':$b", "min $x 'axes':[$a]", "tanh $x|prod $o 'axes':[$a]",
-    "cumsum $x 'axis':$a", "argmax $x 'axis':$a", "reshape $x 'shape':[$R]", "flatten $x 'axis':$a",
-    "expand_dims $x 'axis':$a", "squeeze $x", "relu $x|concatenate $t,$o,$x 'axis':$a",
-    "slice $x 'starts':[$s],'stops':[99],'steps':[$n],'axes':[$a]",
-    "slice $x 'starts':[99],'stops':[$s],'steps':[-$n],'axes':[$a]",
-    "slice $x 'starts':[0],'stops':[$s],'axes':[$a]", "pad $x 'pads':[$Z],'value':$s",
-    "pad $x 'pads':[$Z]", "tile $x 'reps':[$N]", "repeat $x 'repeats':[$n],'axis':$a",
-    "take $x,$i 'axis':$a", "diag $x", "tensordot $x,$t 'axes_a':[$a],'axes_b':[$a]",
-    "matmul $x,$t 'transpose_a':true", "elu $x", "leaky_relu $x", "hard_swish $x",
-    "log_softmax $x 'axis':$a", "group_norm $x 'groups':$n", "variance $x 'axes':[$A]",
-    "flip $x 'axes':[$A]", "stack $x,$t 'axis':$a", "tril $x 'k':$s",
-    "tanh $x|cumprod $o 'axis':$a", "take $x,$i 'axis':0|scatter $x,$I,$o 'combine':'$c'",
-    "im2col $x 'kernel_shape':[$K],'pads':[$z]",
-};
-// clang-format on
+static const char *through_levels(Generator *g) {
+    bool is_signed = one_in(g, 2);
+    return format_string(
+        g->context,
+        "onnx.Constant  'value_float':%.4g|onnx.Constant  'value':{'dtype':'%s','data':%d}|"
+        "onnx.QuantizeLinear $x,$p,$o|onnx.DequantizeLinear $o,$q,$p",
+        random_real(&g->random, 0.005, 0.03), is_signed ? "int8" : "uint8",
+        (one_in(g, 4) ? 0 : between(g, 100, 150)) - (is_signed ? 128 : 0));
+}
 
 static const char *choose_pattern(Generator *g) {
     if (one_in(g, g->is_network ? 2 : 4))
         return g->x.rank > 2 + g->is_network && !one_in(g, 6) ? convolution(g) : product(g);
     bool is_layer = one_in(g, 4) != g->is_network;
-    return is_layer ? RANDOM_ITEM(&g->random, layers) : RANDOM_ITEM(&g->random, others);
+    return is_layer ? random_layer(&g->random) : random_other(&g->random);
 }
 
 static const char *graph_json(const Generator *g, bool has_data, const char *outputs) {
@@ -360,6 +346,8 @@ static void learn_result(void *argument) {
     Item item = {.name = format_string(g->context, "v%d", g->names - 1)};
     const char *json = graph_json(g, false, format_string(g->context, "'%s'", item.name));
     BuildOptions options = random_graph_options(g->context, json);
+    PUSH(g->context, options.outputs,
+         item.name); // which spares it the nodes that this does not need
     const Graph *graph = graph_from_json(g->context, json, &options);
     FOR_EACH (node, graph->nodes)
         if (node->kind == NODE_CHECK && node->check.status == STATUS_SIZE)
@@ -369,6 +357,11 @@ static void learn_result(void *argument) {
     if (result->shape.rank > MOST_AXES || count > MOST_ELEMENTS / (g->is_network ? 1 : 4) ||
         (count == 0 && !one_in(g, 8)))
         fail(g->context, "too large, or empty");
+    ExprList parts = expr_nodes(graph->pool, result->shape.at, result->shape.rank);
+    FOR_EACH (part, parts)
+        if (part->op == OP_SYMBOL && strcmp(part->name, "batch") != 0 &&
+            strcmp(part->name, "length") != 0)
+            fail(g->context, "the data decides its size");
     item.dtype = result->dtype;
     for (; item.rank < result->shape.rank; item.rank++) {
         Size size = result->shape.at[item.rank];
@@ -380,11 +373,11 @@ static void learn_result(void *argument) {
     PUSH(g->context, g->draft.items, item);
 }
 
-static bool try_node(Generator *g, int latest) {
+static bool try_node(Generator *g, int latest, const char *(*choose)(Generator *)) {
     Draft before = g->draft;
     g->x = before.items.items[one_in(g, 4) ? between(g, 0, before.items.count - 1) : latest];
     g->axis = between(g, 0, larger(g->x.rank - 1, 0));
-    add_nodes(g, choose_pattern(g));
+    add_nodes(g, choose(g));
     if (context_try(g->context, learn_result, g))
         return true;
     if (g->context->failure == FAILURE_INTERNAL)
@@ -395,7 +388,8 @@ static bool try_node(Generator *g, int latest) {
 
 static void add_first_input(Generator *g) {
     static const int ranks[] = {1, 2, 2, 3, 3, 4, 4, 4, 4, 5};
-    static const DType types[] = {DTYPE_FLOAT64, DTYPE_INT32, DTYPE_INT8, DTYPE_INT64};
+    static const DType types[] = {DTYPE_FLOAT64, DTYPE_INT32,   DTYPE_INT8,     DTYPE_INT64,
+                                  DTYPE_UINT8,   DTYPE_FLOAT16, DTYPE_BFLOAT16, DTYPE_UINT32};
     Item item = {.dtype = one_in(g, 6) ? RANDOM_ITEM(&g->random, types) : DTYPE_FLOAT32,
                  .rank = RANDOM_ITEM(&g->random, ranks)};
     if (g->is_network)
@@ -413,10 +407,14 @@ static void add_first_input(Generator *g) {
 
 const char *random_graph(Context *context, uint64_t seed) {
     Generator g = {.context = context, .random = {seed}, .is_network = seed % 8 == 0};
+    g.is_quantized = one_in(&g, g.is_network ? 3 : 8);
     add_first_input(&g);
     int latest = 0;
     for (int wanted = between(&g, 1, 9); wanted > 0;) {
-        if (try_node(&g, latest)) {
+        if (g.is_quantized && g.draft.items.items[latest].dtype == DTYPE_FLOAT32 &&
+            !one_in(&g, 4) && try_node(&g, latest, through_levels))
+            latest = g.draft.items.count - 1;
+        if (try_node(&g, latest, choose_pattern)) {
             latest = g.draft.items.count - 1;
             wanted--;
         }

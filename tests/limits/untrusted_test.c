@@ -80,7 +80,7 @@ static const char index_driver[] =
     "    float *x = calloc(M_X_COUNT, sizeof *x), *y = calloc(M_Y_COUNT, sizeof *y);\n"
     "    m_context c;\n    m_init(&c, room);\n    int other = 0;\n"
     "    for (int k = 0; k < 64; k++)\n"
-    "        other |= m_run(&c, x, (int64_t[]){wild[k / 8], wild[k % 8]}, y) & ~2;\n"
+    "        other |= m_run(&c, x, (int64_t[]){wild[k / 8], wild[k % 8]}, y) > 2;\n"
     "    free(room), free(x), free(y);\n    return other;\n}\n";
 
 CONTEXT_TEST(untrusted, indices_stay_inside_their_buffers) {

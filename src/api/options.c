@@ -161,6 +161,15 @@ static bool set_threads(graphcc_options *options, char *value) {
     return true;
 }
 
+static bool set_max_workspace(graphcc_options *options, char *value) {
+    int64_t bytes = parse_dimension_text(value);
+    if (bytes < 0)
+        return false;
+    options->passes.has_workspace_limit = true;
+    options->passes.max_workspace = bytes;
+    return true;
+}
+
 static bool set_weights(graphcc_options *options, char *value) {
     static const char *const names[] = {"source", "include", "extern"};
     static const WeightsMode modes[] = {WEIGHTS_SOURCE, WEIGHTS_INCLUDE, WEIGHTS_EXTERN};
@@ -210,6 +219,7 @@ static const Setting settings[] = {
     {"vjp", "A,B", add_vector_products, 0},
     {"jacobian", "Y:A,B", add_jacobians, 0},
     {"threads", "4", set_threads, 0},
+    {"max-workspace", "1500000, a whole number of bytes", set_max_workspace, 0},
     {"weights", "extern", set_weights, 0},
     {"depfile", "model.d", set_depfile, 0},
     {"weight-type", "float16", set_weight_type, 0},
@@ -218,6 +228,7 @@ static const Setting settings[] = {
     {"dump", "all", set_dump, 0},
     {"quantized-io", FLAG(build.has_quantized_io)},
     {"O0", FLAG(passes.unoptimized)},
+    {"Os", FLAG(passes.is_for_size)},
     {"no-winograd", FLAG(passes.no_winograd)},
     {"runs-once", FLAG(passes.runs_once)},
     {"verify-ir", FLAG(passes.verify)},

@@ -31,6 +31,8 @@ static const Option options[] = {
     {"--weight-type", "TYPE", COMPILING, true, "store float32 weights as float16 or int8"},
     {"--ops", "FILE.c", COMPILING | OPS, true, "use its scalar C functions as elementwise operators"},
     {"--signature", "PROTOTYPE", COMPILING | OPS, true, "state one of them, when there is no libclang"},
+    {"--max-workspace", "BYTES", COMPILING, true, "give up speed until the workspace fits"},
+    {"-Os", NULL, COMPILING, true, "small code and weights, for microcontrollers"},
     {"-O0", NULL, COMPILING, true, "run no optional passes"},
     {"--no-winograd", NULL, COMPILING, true, "compute every convolution directly"},
     {"--dump", "PASS", COMPILING, true, "print the IR after a pass, or after \"all\""},

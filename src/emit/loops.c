@@ -7,6 +7,7 @@ typedef struct {
     const Nest *nest;
     Writer *writer;
     int shared_axis; // the one that threads divide, or -1
+    Axes unopened;   // a kept axis whose loop comes after the inner ones
 } Loops;
 
 const char *const combine_names[] = {[COMBINE_SUM] = "GK_SUM",
@@ -52,7 +53,8 @@ static void open_axis(const Loops *loops, int axis) {
     const Kernel *kernel = loops->kernel;
     Writer *writer = loops->writer;
     Map seen = {0};
-    hoist(writer, loops->nest->body, first_axes(axis), &seen);
+    if (axis_bit(axis) != loops->unopened)
+        hoist(writer, loops->nest->body, first_axes(axis) & ~loops->unopened, &seen);
     if (axis < loops->nest->kept)
         hoist(writer, nest_result(loops->nest), first_axes(axis), &seen);
 
@@ -113,6 +115,37 @@ static void write_scalar_reduction(const Loops *loops, Expr accumulator) {
     close_blocks(writer, blocks);
 }
 
+// Leaves the loop over the last kept axis open, with the accumulator bound to each total in turn.
+static void write_jammed_reduction(const Loops *loops, Expr accumulator) {
+    Writer *writer = loops->writer;
+    const Nest *nest = loops->nest;
+    int axis = nest->kept - 1, count = (int)nest->box.at[axis]->low;
+    DType dtype = accumulator->dtype;
+    const char *type = dtype == DTYPE_INT32 ? "int32_t" : value_type(dtype);
+    Text totals = {.context = writer->context};
+    for (int k = 0; k < count; k++) {
+        write_line(writer, "%s total%d = %s;", type, k, write_scalar(writer, nest->initial));
+        text_printf(&totals, "%stotal%d", k ? ", " : "", k);
+    }
+    int blocks = open_inner(loops);
+    for (int k = 0; k < count; k++) {
+        Expr term =
+            expr_replace(nest->body, nest_variable(nest, axis), index_constant(nest->pool, k));
+        Expr next = expr_binary(combine_op(nest->combine), accumulator, term);
+        write_scalar(writer, term); // where the other totals can share its parts
+        write_open(writer, "%s", "");
+        bind_local(writer, accumulator, FORM_SCALAR, format_string(writer->context, "total%d", k));
+        if (next != accumulator)
+            write_line(writer, "total%d = (%s)%s;", k, type, write_scalar(writer, next));
+        write_close(writer);
+    }
+    close_blocks(writer, blocks);
+    write_line(writer, "const %s totals[] = {%s};", type, text_string(&totals));
+    open_axis(loops, axis);
+    define_local(writer, accumulator, FORM_SCALAR, value_type(dtype),
+                 format_string(writer->context, "totals[i%d]", axis));
+}
+
 static void write_vector_reduction(const Loops *loops, Expr accumulator, bool is_across_lanes) {
     Writer *writer = loops->writer;
     const Nest *nest = loops->nest;
@@ -137,7 +170,9 @@ static void write_reduction(const Loops *loops) {
     const Nest *nest = loops->nest;
     int axis = loops->kernel->vector_axis;
     Expr accumulator = expr_accumulator(nest->pool, nest->body->dtype), result = nest->finish;
-    if (axis < 0) {
+    if (loops->kernel->is_jammed) {
+        write_jammed_reduction(loops, accumulator);
+    } else if (axis < 0) {
         write_scalar_reduction(loops, accumulator);
     } else {
         write_vector_reduction(loops, accumulator, axis >= nest->kept);
@@ -171,15 +206,16 @@ int choose_shared_axis(const Nest *nest) {
 KernelText write_loops(const Kernel *kernel, bool is_shared) {
     const Nest *nest = &kernel->nest;
     KernelText text = {.body = writer_new(nest->pool->context)};
-    Loops loops = {kernel, nest, &text.body, is_shared ? choose_shared_axis(nest) : -1};
+    Loops loops = {kernel, nest, &text.body, is_shared ? choose_shared_axis(nest) : -1,
+                   kernel->is_jammed ? axis_bit(nest->kept - 1) : 0};
     text.body.vector_axis = kernel->vector_axis;
-    int blocks = open_axes(&loops, 0, nest->kept);
+    open_axes(&loops, 0, nest->kept - kernel->is_jammed);
     if (nest_is_scatter(nest))
         write_scatter(&loops);
     else if (nest_is_reduction(nest))
         write_reduction(&loops);
     else
         write_store(&loops, nest->body, kernel->vector_axis >= 0);
-    close_blocks(&text.body, blocks);
+    close_blocks(&text.body, nest->kept);
     return text;
 }

@@ -137,20 +137,25 @@ static void write_kernels(Printer *printer, const Step *step, bool is_shared) {
     }
 }
 
-static void write_group(Printer *printer, const Step *step) {
-    Writer *writer = &printer->writer;
-    const Group *group = &step->node->group;
+static void open_tiles(Writer *writer, const Group *group, bool is_shared) {
     const char *count = write_index(writer, group->tile_count);
-    if (step->is_parallel)
+    if (is_shared)
         write_open(writer,
                    "for (ptrdiff_t tile = gk_share(%s, share, shares); "
                    "tile < gk_share(%s, share + 1, shares); tile++)",
                    count, count);
     else
         write_open(writer, "for (ptrdiff_t tile = 0; tile < %s; tile++)", count);
-    bind_local(writer, group->tile, FORM_SCALAR, "tile");
+    if (!expr_is_constant(group->tile))
+        bind_local(writer, group->tile, FORM_SCALAR, "tile");
+}
+
+static void write_group(Printer *printer, const Step *step) {
+    open_tiles(&printer->writer, &step->node->group, step->is_parallel);
     write_kernels(printer, step, false);
-    write_close(writer);
+    FOR_EACH (part, step->parts)
+        write_kernels(printer, &part, false);
+    write_close(&printer->writer);
 }
 
 // A call of a function that gives the value, which has no loop variables.
@@ -239,9 +244,23 @@ static void write_loop(Printer *printer, const Step *step) {
     printer->last = BY_EVERYONE;
 }
 
+// Every thread goes through every tile of an ordered group, and takes shares of its members.
+static void write_shared_chain(Printer *printer, const Step *step) {
+    write_wait(printer, BY_TEAM);
+    open_tiles(&printer->writer, &step->node->group, false);
+    FOR_EACH (part, step->parts)
+        write_step(printer, &part);
+    write_wait(printer, BY_TEAM);
+    write_close(&printer->writer);
+}
+
 static void write_step(Printer *printer, const Step *step) {
     Writer *writer = &printer->writer;
     NodeKind kind = step->node->kind;
+    if (kind == NODE_GROUP && step->node->group.is_ordered && step->is_parallel) {
+        write_shared_chain(printer, step);
+        return;
+    }
     Doer doer = kind == NODE_CHECK || kind == NODE_LOOP ? BY_EVERYONE
                 : step->is_parallel                     ? BY_TEAM
                                                         : BY_FIRST;

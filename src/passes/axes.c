@@ -60,7 +60,7 @@ int count_divisions(const Nest *nest) {
     return count;
 }
 
-static void split_axis(Nest *nest, int axis, Size inner) {
+void split_axis(Nest *nest, int axis, Size inner) {
     Size outer = index_divide(nest->box.at[axis], inner);
     Shape box = tuple_insert(tuple_with(nest->box, axis, outer), axis + 1, inner);
     Tuple fresh = shape_variables(box);

@@ -24,6 +24,8 @@ double count_points(const Nest *nest, Axes axes);
 // The size of the stride of `offset` along an axis, at its largest; -1 if there is no one stride.
 int64_t stride_size(Index offset, int axis);
 
+// Makes two axes of one, of which the second has `inner` points. That must divide the extent.
+void split_axis(Nest *nest, int axis, Size inner);
 // Splits axes wherever that removes a quotient or a remainder.
 void split_divided_axes(Nest *nest);
 // Axis k becomes what was order.at[k], or a new axis of one point. Axes left out must not move.

@@ -68,5 +68,7 @@ Cost step_cost(Context *context, const Step *step, ExprList symbols, const int64
                           count_bytes(node_outputs(context, node), points, sizes)};
     FOR_EACH (kernel, step->kernels)
         cost.flops += kernel_flops(kernel, sizes) * repeats;
+    FOR_EACH (part, step->parts)
+        cost.flops += step_cost(context, &part, symbols, values).flops * repeats;
     return cost;
 }

@@ -73,6 +73,7 @@ typedef struct Kernel {
     // A scatter's kernel only does the updates: the kernel before it copies the base.
     Tuple begin, end;
     int vector_axis;  // the last kept axis, the last axis, or -1
+    bool is_jammed;   // the few points of the last kept axis go through the inner loops together
     bool copies_base; // it has nothing to do when the plan puts the base and the output together
 
     // A call of a routine for each point of the batch axes. The nest has just those, one row axis
@@ -96,6 +97,8 @@ Nest flatten_nest(const Nest *nest);
 Expr flatten_loads(Expr e);
 
 Kernel *lower_to_loops(const Node *node, const Nest *source);
+// The same with no vectors, for small code.
+Kernel *lower_to_scalar_loops(const Node *node, const Nest *source);
 Kernel *lower_to_routine(const Node *node);
 
 // Describes the rows, taps and guard of a nest in tuned form. False if no routine can run them.

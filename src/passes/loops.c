@@ -176,7 +176,25 @@ static double count_operations(Expr e) {
     return count;
 }
 
-Kernel *lower_to_loops(const Node *node, const Nest *source) {
+// A few sums that go through the inner loops together share the loops' own work, and the loads that
+// they have in common, for little more code. Returns whether it made an axis of them.
+static bool jam_sums(Nest *nest) {
+    enum { MOST_SUMS = 4, MAX_BODY_NODES = 32, MIN_POINTS = 4096 };
+    int axis = nest->kept - 1;
+    if (!nest_is_reduction(nest) || axis < 0 || nest->box.rank == MAX_AXES ||
+        (nest->guard->axes & axis_bit(axis)) || !expr_is_constant(nest->box.at[axis]) ||
+        count_points(nest, ~(Axes)0) < MIN_POINTS || !(nest->finish->has & HAS_ACCUMULATOR) ||
+        expr_nodes(nest->pool, &nest->body, 1).count > MAX_BODY_NODES)
+        return false;
+    int sums = MOST_SUMS;
+    while (nest->box.at[axis]->low % sums)
+        sums--;
+    if (sums > 1)
+        split_axis(nest, axis, index_constant(nest->pool, sums));
+    return sums > 1;
+}
+
+static Kernel *lower(const Node *node, const Nest *source, bool has_vectors) {
     Kernel *kernel = NEW(source->pool->context, Kernel, 1);
     Nest *nest = &kernel->nest;
     kernel->node = node;
@@ -184,11 +202,18 @@ Kernel *lower_to_loops(const Node *node, const Nest *source) {
     split_divided_axes(nest);
     order_loops(nest);
     merge_loops(nest);
-    kernel->vector_axis = choose_vector_axis(nest);
+    kernel->vector_axis = has_vectors ? choose_vector_axis(nest) : -1;
+    kernel->is_jammed = !has_vectors && jam_sums(nest);
     if (kernel->vector_axis >= 0)
         kernel->vector_axis = sink_axis(nest, kernel->vector_axis);
     solve_bounds(kernel);
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) *
                     (count_operations(nest->body) + (nest->combine != COMBINE_ASSIGN));
     return kernel;
+}
+
+Kernel *lower_to_loops(const Node *node, const Nest *source) { return lower(node, source, true); }
+
+Kernel *lower_to_scalar_loops(const Node *node, const Nest *source) {
+    return lower(node, source, false);
 }

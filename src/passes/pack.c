@@ -270,8 +270,16 @@ static bool is_tunable(const Node *node) {
            nest->box.rank < MAX_AXES - 2 && shape_max_count(nest->box) > 0;
 }
 
+static bool copies_at_run_time(const Graph *graph, int first_copy) {
+    for (int k = first_copy; k < graph->nodes.count; k++)
+        if (!graph->nodes.items[k]->nest.output->is_static)
+            return true;
+    return false;
+}
+
 // Copies made for an attempt that fails are left for the removal of dead nodes.
 static void tune(Graph *graph, Node *node, const PassOptions *options) {
+    int first_copy = graph->nodes.count;
     Nest nest = node->nest;
     split_divided_axes(&nest);
     Choice choice = choose(&nest);
@@ -291,6 +299,8 @@ static void tune(Graph *graph, Node *node, const PassOptions *options) {
     }
     if ((weights && stored_load(weights)->op != OP_LOAD) ||
         !prepare_input(graph, &nest, &tuning, input, weights))
+        return;
+    if (options->makes_no_copies && copies_at_run_time(graph, first_copy))
         return;
     if (!options->no_winograd && is_integer)
         consider_integer_winograd(&nest, &tuning);

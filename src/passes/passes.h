@@ -45,12 +45,16 @@ void fold_constants(Graph *graph);
 // These run neighbouring nests tile by tile, so that what passes between them stays in cache.
 void group_rows(Graph *graph);
 void group_bands(Graph *graph);
+// The same nodes in an order that tends to keep fewer bytes live.
+NodeList order_for_memory(const Graph *graph, NodeList nodes);
 // Moves large products with constant weights to Winograd's inner product.
 void pair_products(Graph *graph, const PassOptions *options);
 
 // Describes each node as kernels, and gives each tensor a place.
 Schedule *make_schedule(const Graph *graph, const PassOptions *options);
 void plan_buffers(Schedule *schedule);
+// Whether the nest reads each element of `input` only to compute the cell that would replace it.
+bool can_overwrite(const Nest *nest, const Tensor *input);
 // Extends the planned workspace by room for the output of each state pair.
 void plan_next_states(Schedule *schedule);
 

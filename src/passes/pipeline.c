@@ -6,6 +6,7 @@
 #include "ir/verify.h"
 #include "passes/gather.h"
 #include "passes/levels.h"
+#include "passes/limit.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -13,6 +14,8 @@ typedef struct {
     void (*run)(Graph *graph);
     void (*run_with)(Graph *graph, const PassOptions *options);
     bool is_required;
+    bool is_for_speed; // it makes the weights or the code larger, so -Os leaves it out
+    bool is_global;    // it does not run on the bodies of loops
 } Pass;
 
 static const Pass passes[] = {
@@ -28,17 +31,18 @@ static const Pass passes[] = {
     {"fuse", .run = fuse_reductions},
     {"requantize", .run = fold_requantization},
     {"affine", .run = fuse_affine},
-    {"gates", .run = move_gates},
+    {"gates", .run = move_gates, .is_for_speed = true},
     {"narrow", .run_with = narrow_weights},
     {"relocate", .run = relocate_copies},
     {"layout", .run = choose_layouts},
     {"settle", .run = relocate_plain_copies},
-    {"pack", .run_with = pack_operands},
+    {"pack", .run_with = pack_operands, .is_for_speed = true},
     {"hoist", .run = hoist_invariants},
     {"fold", .run = fold_constants},
     {"rows", .run = group_rows},
     {"bands", .run = group_bands},
     {"pairs", .run_with = pair_products},
+    {"split", .run_with = fit_workspace, .is_required = true, .is_global = true},
 };
 
 const char *pass_name(int position) {
@@ -55,7 +59,7 @@ static void dump(const Graph *graph, const PassOptions *options, const char *nam
 
 // To a pass, the body of a loop is a graph of its own. Inner ones go first.
 static void run_pass(const Pass *pass, Graph *graph, const PassOptions *options) {
-    for (int k = 0; k < graph->nodes.count; k++) {
+    for (int k = 0; k < graph->nodes.count && !pass->is_global; k++) {
         const Node *node = graph->nodes.items[k];
         if (node->kind != NODE_LOOP)
             continue;
@@ -70,23 +74,57 @@ static void run_pass(const Pass *pass, Graph *graph, const PassOptions *options)
     scratch_release(graph->context);
 }
 
-void run_passes(Graph *graph, const PassOptions *options, const char *last) {
+// The pass with this name, or the last one for NULL.
+static const Pass *find_pass(const char *name) {
+    const Pass *pass = passes;
+    while (pass + 1 < passes + COUNT_OF(passes) && (!name || strcmp(name, pass->name) != 0))
+        pass++;
+    return pass;
+}
+
+static void run_range(Graph *graph, const PassOptions *options, const Pass *first,
+                      const Pass *last) {
     graph->origin = NULL;
-    for (const Pass *pass = passes; pass < passes + COUNT_OF(passes); pass++) {
-        if (pass->is_required || !options->unoptimized)
+    for (const Pass *pass = first; pass <= last; pass++) {
+        bool is_left_out = options->unoptimized || (options->is_for_size && pass->is_for_speed);
+        if (pass->is_required || !is_left_out)
             run_pass(pass, graph, options);
         if (options->verify)
             verify_graph(graph);
         dump(graph, options, pass->name);
-        if (last && strcmp(last, pass->name) == 0)
-            break;
     }
 }
 
-Schedule *compile_graph(Graph *graph, const PassOptions *options) {
-    run_passes(graph, options, NULL);
+void run_passes(Graph *graph, const PassOptions *options, const char *last) {
+    run_range(graph, options, passes, find_pass(last));
+}
+
+static Schedule *compile_from(Graph *graph, const PassOptions *options, const Pass *first) {
+    run_range(graph, options, first, find_pass(NULL));
     Schedule *schedule = make_schedule(graph, options);
     plan_buffers(schedule);
-    plan_next_states(schedule);
     return schedule;
+}
+
+// Doing without the copies that feed the routines costs the most time, so it comes last.
+static Schedule *compile_within_limit(Graph *graph, const PassOptions *options) {
+    const Pass *pack = find_pass("pack");
+    run_range(graph, options, passes, pack - 1);
+    Graph *unpacked = copy_graph_nodes(graph);
+    Schedule *schedule = compile_from(graph, options, pack);
+    if (schedule->workspace_bytes > options->max_workspace && !options->unoptimized &&
+        !options->is_for_size) {
+        PassOptions frugal = *options;
+        frugal.makes_no_copies = true;
+        Schedule *other = compile_from(unpacked, &frugal, pack);
+        schedule = other->workspace_bytes < schedule->workspace_bytes ? other : schedule;
+    }
+    if (schedule->workspace_bytes > options->max_workspace)
+        refuse_limit(schedule, options->max_workspace);
+    return schedule;
+}
+
+Schedule *compile_graph(Graph *graph, const PassOptions *options) {
+    return options->has_workspace_limit ? compile_within_limit(graph, options)
+                                        : compile_from(graph, options, passes);
 }

@@ -8,6 +8,10 @@
 // All zeros gives the defaults.
 typedef struct {
     bool unoptimized; // -O0
+    bool is_for_size; // -Os
+    bool has_workspace_limit;
+    int64_t max_workspace;
+    bool makes_no_copies; // of run-time operands, even if that leaves a product to plain loops
     bool no_winograd;
     bool runs_once;    // skip weight transforms that only pay when a model is run repeatedly
     bool verify;       // run the verifier after every pass
@@ -24,7 +28,7 @@ const char *pass_name(int position);
 // Runs the passes up to and including `last`, rewriting the graph in place.
 void run_passes(Graph *graph, const PassOptions *options, const char *last);
 
-// Runs them all.
+// Runs them all. Fails if the workspace cannot be brought within its limit.
 Schedule *compile_graph(Graph *graph, const PassOptions *options);
 
 #endif

@@ -80,15 +80,17 @@ int64_t place_lifetimes(Context *context, LifetimeList blocks) {
     return best;
 }
 
-int64_t peak_live_bytes(Context *context, LifetimeList blocks, int steps) {
+int find_peak_step(Context *context, LifetimeList blocks, int steps) {
     int64_t *changes = NEW(context, int64_t, steps + 1), live = 0, peak = 0;
     FOR_EACH (block, blocks) {
         changes[block->first] += block->bytes;
         changes[block->last + 1] -= block->bytes;
     }
+    int peak_step = 0;
     for (int step = 0; step < steps; step++) {
         live += changes[step];
+        peak_step = live > peak ? step : peak_step;
         peak = larger(peak, live);
     }
-    return peak;
+    return peak_step;
 }

@@ -16,7 +16,7 @@ typedef LIST(Lifetime *) LifetimeList;
 // bytes that they span.
 int64_t place_lifetimes(Context *context, LifetimeList blocks);
 
-// The most bytes in use during any of the first `steps` steps.
-int64_t peak_live_bytes(Context *context, LifetimeList blocks, int steps);
+// The one of the first `steps` steps during which the most bytes are in use.
+int find_peak_step(Context *context, LifetimeList blocks, int steps);
 
 #endif

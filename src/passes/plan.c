@@ -12,6 +12,7 @@ typedef struct {
     Lifetime **lifetimes; // by tensor id; tensors that run in place share one
     int *last_use;        // by tensor id
     LifetimeList blocks;
+    TensorList owners; // the first tensor of each block
 } Planner;
 
 static void place_weight(Planner *planner, Tensor *tensor) {
@@ -27,7 +28,7 @@ static void place_weight(Planner *planner, Tensor *tensor) {
     schedule->weight_bytes = offset + bytes;
 }
 
-static void begin_lifetime(Planner *planner, const Tensor *tensor, int step, int copies) {
+static void begin_lifetime(Planner *planner, Tensor *tensor, int step, int copies) {
     Buffer *buffer = &planner->schedule->buffers[tensor->id];
     int64_t bytes = tensor_max_bytes(tensor);
     buffer->space = SPACE_WORKSPACE;
@@ -38,6 +39,7 @@ static void begin_lifetime(Planner *planner, const Tensor *tensor, int step, int
     lifetime->last = (int)larger(step, planner->last_use[tensor->id]);
     planner->lifetimes[tensor->id] = lifetime;
     PUSH(planner->context, planner->blocks, lifetime);
+    PUSH(planner->context, planner->owners, tensor);
 }
 
 static bool reads_tensor(Expr e, const Tensor *tensor) {
@@ -48,8 +50,7 @@ static bool reads_tensor(Expr e, const Tensor *tensor) {
     return false;
 }
 
-// Whether the nest reads each element of `input` only to compute the cell that would replace it.
-static bool can_overwrite(const Nest *nest, const Tensor *input) {
+bool can_overwrite(const Nest *nest, const Tensor *input) {
     if (input->dtype != nest->output->dtype ||
         tensor_max_bytes(input) != tensor_max_bytes(nest->output))
         return false;
@@ -93,7 +94,7 @@ static bool is_read_after(const Planner *planner, const Group *group, int member
 static void plan_temporaries(Planner *planner, const Group *group, int step, int copies) {
     Buffer *buffers = planner->schedule->buffers;
     FOR_EACH (member, group->members) {
-        const Tensor *output = member->nest.output;
+        Tensor *output = member->nest.output;
         TensorList inputs = node_inputs(planner->context, member);
         FOR_EACH (temporary, group->temporaries) {
             FOR_EACH (input, inputs) {
@@ -123,22 +124,32 @@ static void plan_step(Planner *planner, const Step *step, int number) {
             begin_lifetime(planner, output, number, 1);
 
     int copies = step->is_parallel ? planner->schedule->threads : 1;
-    if (node->kind == NODE_GROUP)
+    if (node->kind == NODE_GROUP && !node->group.is_ordered)
         plan_temporaries(planner, &node->group, number, copies);
     FOR_EACH (kernel, step->kernels)
         if (kernel->scratch)
             begin_lifetime(planner, kernel->scratch, number, copies);
 }
 
-// The parts of a loop are numbered in line with the other steps. The loop itself comes after them,
-// so that what it reads and writes lasts through every iteration. Returns the next number.
+// What a step with parts writes, and keeps from one pass over them to the next.
+static TensorList lasting_tensors(Context *context, const Node *node) {
+    TensorList tensors = node_outputs(context, node);
+    if (node->kind == NODE_GROUP)
+        FOR_EACH (carried, node->group.carried)
+            PUSH(context, tensors, carried);
+    return tensors;
+}
+
+// The parts of a step are numbered in line with the other steps. The step itself comes after them,
+// so that what it reads and writes lasts through every pass. Returns the next number.
 static int plan_steps(Planner *planner, const Step *steps, int count, int number) {
     for (int k = 0; k < count; k++) {
         const Step *step = &steps[k];
-        if (step->node->kind == NODE_LOOP) {
-            TensorList outputs = node_outputs(planner->context, step->node);
-            FOR_EACH (output, outputs)
-                begin_lifetime(planner, output, number, 1);
+        if (step->node->kind == NODE_LOOP || step->parts.count) {
+            TensorList lasting = lasting_tensors(planner->context, step->node);
+            FOR_EACH (tensor, lasting)
+                if (planner->schedule->buffers[tensor->id].space == SPACE_NONE)
+                    begin_lifetime(planner, tensor, number, 1);
         }
         number = plan_steps(planner, step->parts.items, step->parts.count, number);
         plan_step(planner, step, number++);
@@ -156,17 +167,32 @@ static int find_last_uses(Planner *planner, const Step *steps, int count, int nu
         const Step *step = &steps[k];
         number = find_last_uses(planner, step->parts.items, step->parts.count, number);
         mark_uses(planner, node_inputs(planner->context, step->node), number);
-        mark_uses(planner, node_outputs(planner->context, step->node), number++);
+        mark_uses(planner, lasting_tensors(planner->context, step->node), number++);
     }
     return number;
+}
+
+static void find_peak(Planner *planner, int steps) {
+    Schedule *schedule = planner->schedule;
+    int step = find_peak_step(planner->context, planner->blocks, steps);
+    FOR_EACH (block, planner->blocks) {
+        if (block->first > step || block->last < step)
+            continue;
+        schedule->live_bytes += block->bytes;
+        PUSH(planner->context, schedule->peak_tensors, planner->owners.items[block_at]);
+    }
+    for (int k = 0; k < schedule->graph->state_count; k++)
+        PUSH(planner->context, schedule->peak_tensors, graph_next_state(schedule->graph, k));
 }
 
 void plan_buffers(Schedule *schedule) {
     const Graph *graph = schedule->graph;
     Context *context = graph->context;
     int tensors = graph->pool->tensor_count;
-    Planner planner = {
-        schedule, context, NEW(context, Lifetime *, tensors), NEW(context, int, tensors), {0}};
+    Planner planner = {.schedule = schedule,
+                       .context = context,
+                       .lifetimes = NEW(context, Lifetime *, tensors),
+                       .last_use = NEW(context, int, tensors)};
     schedule->buffers = NEW(context, Buffer, tensors);
     FOR_EACH (input, graph->inputs)
         schedule->buffers[input->id] = (Buffer){.space = SPACE_INPUT, .number = input_at};
@@ -176,9 +202,10 @@ void plan_buffers(Schedule *schedule) {
     find_last_uses(&planner, schedule->steps.items, schedule->steps.count, 0);
     int steps = plan_steps(&planner, schedule->steps.items, schedule->steps.count, 0);
 
-    schedule->live_bytes = peak_live_bytes(context, planner.blocks, steps);
+    find_peak(&planner, steps);
     schedule->workspace_bytes = larger(place_lifetimes(context, planner.blocks), BUFFER_ALIGNMENT);
     for (int id = 0; id < tensors; id++)
         if (planner.lifetimes[id])
             schedule->buffers[id].offset = planner.lifetimes[id]->offset;
+    plan_next_states(schedule);
 }

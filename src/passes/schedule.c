@@ -14,23 +14,28 @@ enum { PARALLEL_FLOPS = 200 * 1000, FLOPS_PER_BYTE = 4 };
 // Small shares even out threads of unequal speed, but each has a cost.
 enum { SHARE_FLOPS = 1000 * 1000, MAX_SHARES_EACH = 16 };
 
-static Kernel *lower_base_copy(const Node *node) {
+static Kernel *lower_plainly(const Node *node, const Nest *nest, const PassOptions *options) {
+    return (options->is_for_size ? lower_to_scalar_loops : lower_to_loops)(node, nest);
+}
+
+static Kernel *lower_base_copy(const Node *node, const PassOptions *options) {
     const Nest *scatter = &node->nest;
     Nest copy = nest_over(scatter->pool, scatter->base->shape);
     copy.body = expr_load(scatter->base, copy.store);
     copy.output = scatter->output;
-    Kernel *kernel = lower_to_loops(node, &copy);
+    Kernel *kernel = lower_plainly(node, &copy, options);
     kernel->copies_base = true;
     return kernel;
 }
 
-static void add_kernels(Context *context, Step *step, const Node *node) {
+static void add_kernels(Context *context, Step *step, const Node *node,
+                        const PassOptions *options) {
     const Nest *nest = &node->nest;
     if (nest_is_scatter(nest))
-        PUSH(context, step->kernels, lower_base_copy(node));
+        PUSH(context, step->kernels, lower_base_copy(node, options));
     if (shape_max_count(tuple_slice(nest->box, 0, nest->kept)) > 0)
         PUSH(context, step->kernels,
-             node->tuning ? lower_to_routine(node) : lower_to_loops(node, nest));
+             node->tuning ? lower_to_routine(node) : lower_plainly(node, nest, options));
 }
 
 static const char *kernel_kind(const Kernel *kernel) {
@@ -52,14 +57,18 @@ static void set_cost(Context *context, Step *step) {
     step->bytes = cost.bytes;
 }
 
-static Step make_step(Context *context, const Node *node, int threads);
+static Step make_step(Context *context, const Node *node, const PassOptions *options);
 
-static Step make_loop_step(Context *context, const Node *node, int threads) {
-    const Loop *loop = node->loop;
-    Step step = {.node = node, .kind = loop->count->high > 1 ? "loop" : "if"};
-    NodeList members = loop_nodes(context, loop);
+// Threads cannot take passes of their own over the members, so they share out each one.
+static Step make_repeating_step(Context *context, const Node *node, const PassOptions *options) {
+    bool is_loop = node->kind == NODE_LOOP;
+    Step step = {.node = node,
+                 .kind = !is_loop                      ? "chain"
+                         : node->loop->count->high > 1 ? "loop"
+                                                       : "if"};
+    NodeList members = is_loop ? loop_nodes(context, node->loop) : node->group.members;
     FOR_EACH (member, members) {
-        Step part = make_step(context, member, threads);
+        Step part = make_step(context, member, options);
         step.is_parallel |= part.is_parallel;
         PUSH(context, step.parts, part);
     }
@@ -67,17 +76,17 @@ static Step make_loop_step(Context *context, const Node *node, int threads) {
     return step;
 }
 
-static Step make_step(Context *context, const Node *node, int threads) {
-    if (node->kind == NODE_LOOP)
-        return make_loop_step(context, node, threads);
+static Step make_step(Context *context, const Node *node, const PassOptions *options) {
+    if (node->kind == NODE_LOOP || (node->kind == NODE_GROUP && node->group.is_ordered))
+        return make_repeating_step(context, node, options);
     Step step = {.node = node, .kind = "check"};
     bool can_share = node->kind == NODE_GROUP;
     if (node->kind == NODE_GROUP) {
         FOR_EACH (member, node->group.members)
-            add_kernels(context, &step, member);
+            add_kernels(context, &step, member, options);
         step.kind = "group";
     } else if (node->kind == NODE_NEST) {
-        add_kernels(context, &step, node);
+        add_kernels(context, &step, node, options);
         const Kernel *last = step.kernels.count ? step.kernels.items[step.kernels.count - 1] : NULL;
         step.kind = last ? kernel_kind(last) : "empty";
         can_share = last && last->nest.kept > 0;
@@ -86,8 +95,8 @@ static Step make_step(Context *context, const Node *node, int threads) {
     }
     set_cost(context, &step);
     double work = step.flops + step.bytes * FLOPS_PER_BYTE;
-    step.is_parallel = threads > 1 && can_share && work >= PARALLEL_FLOPS;
-    step.shares_each = (int)fmax(fmin(work / threads / SHARE_FLOPS, MAX_SHARES_EACH), 1);
+    step.is_parallel = options->threads > 1 && can_share && work >= PARALLEL_FLOPS;
+    step.shares_each = (int)fmax(fmin(work / options->threads / SHARE_FLOPS, MAX_SHARES_EACH), 1);
     return step;
 }
 
@@ -118,7 +127,7 @@ Schedule *make_schedule(const Graph *graph, const PassOptions *options) {
     schedule->threads = 1;
     NodeList nodes = nodes_to_run(context, graph);
     FOR_EACH (node, nodes) {
-        Step step = make_step(context, node, options->threads);
+        Step step = make_step(context, node, options);
         PUSH(context, schedule->steps, step);
         if (step.is_parallel)
             schedule->threads = options->threads;

@@ -23,8 +23,8 @@ typedef LIST(struct Kernel *) KernelList; // see kernel.h
 // One node of the final graph. Threads share out a parallel step.
 typedef struct Step {
     const Node *node;
-    KernelList kernels;      // a group has several; a check has none
-    LIST(struct Step) parts; // a loop has a step for each of loop_nodes
+    KernelList kernels;      // a group without order has several; a check has none
+    LIST(struct Step) parts; // of a loop, for each of loop_nodes; of an ordered group, its members
     bool is_parallel;
     int shares_each;  // how many pieces of a parallel step each thread starts with
     const char *kind; // for people: "convolution", "loops", "group"...
@@ -41,6 +41,7 @@ typedef struct {
     int64_t weight_bytes;
     int64_t workspace_bytes; // positive
     int64_t live_bytes;      // the most that is live at once: no plan could use less
+    TensorList peak_tensors; // what is live then
 } Schedule;
 
 #endif

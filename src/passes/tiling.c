@@ -113,6 +113,7 @@ Node *make_group(const Tiling *tiling, const Uses *uses) {
         member->tuning = tiling->members[k].node->tuning;
         member->nest.output->is_static = false;
         PUSH(context, group->group.members, member);
+        PUSH(context, group->group.originals, tiling->members[k].node);
         if (shrinker.temporaries[k])
             PUSH(context, group->group.temporaries, shrinker.temporaries[k]);
         node_add_origins(context, group, member);

@@ -38,7 +38,7 @@ static void add_names(Text *json, StringList names, int first) {
     }
 }
 
-Graph *sketched(Context *context, Sketch sketch) {
+Graph *sketched_with(Context *context, Sketch sketch, const BuildOptions *options) {
     Text json = {.context = context};
     text_add(&json, "{'graphcc': 1, 'inputs': [");
     add_tensors(&json, sketch.inputs, NULL);
@@ -58,8 +58,10 @@ Graph *sketched(Context *context, Sketch sketch) {
     text_add(&json, "], 'outputs': [");
     add_names(&json, split(context, sketch.outputs, " "), 0);
     text_add(&json, "]}");
-    return graph_from_json(context, text_string(&json), NULL);
+    return graph_from_json(context, text_string(&json), options);
 }
+
+Graph *sketched(Context *context, Sketch sketch) { return sketched_with(context, sketch, NULL); }
 
 Graph *after_pass(Context *context, const char *last, Sketch sketch) {
     Graph *graph = sketched(context, sketch);

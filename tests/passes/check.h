@@ -11,6 +11,8 @@ typedef struct {
 } Sketch;
 
 Graph *sketched(Context *context, Sketch sketch);
+// The same for one with run-time sizes, which are written as "x:'batch',3".
+Graph *sketched_with(Context *context, Sketch sketch, const BuildOptions *options);
 
 // The graph after the pass named `last`. Expects the evaluator's results to be as they were before.
 Graph *after_pass(Context *context, const char *last, Sketch sketch);

@@ -167,7 +167,11 @@ CONTEXT_TEST(plan, never_overlaps_live_blocks) {
             PUSH(context, blocks, duplicate(context, &block, 1, sizeof block));
         }
         int64_t span = place_lifetimes(context, blocks), faults = 0;
-        cr_expect_geq(span, peak_live_bytes(context, blocks, count + 9));
+        int peak = find_peak_step(context, blocks, count + 9);
+        int64_t live = 0;
+        FOR_EACH (block, blocks)
+            live += block->first <= peak && peak <= block->last ? block->bytes : 0;
+        cr_expect(live > 0 && span >= live);
         FOR_EACH (a, blocks) {
             faults += a->offset % BUFFER_ALIGNMENT || a->offset + a->bytes > span;
             FOR_EACH (b, blocks)

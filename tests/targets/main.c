@@ -1,4 +1,4 @@
-// Runs two networks on the target that it was built for. Each tuned build must be close to an
+// Runs three networks on the target that it was built for. Each tuned build must be close to an
 // unoptimized one, and between them the builds hold their weights in all three ways.
 #include <float.h>
 #include <math.h>
@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "exact.h"
+#include "integers.h"
+#include "narrow.h"
 #include "plain.h"
 #include "stateless.h"
 #include "stream.h"
@@ -14,7 +17,8 @@
 
 enum {
     BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES +
-            STATELESS_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES
+            STATELESS_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES + NARROW_WORKSPACE_BYTES +
+            EXACT_WORKSPACE_BYTES + INTEGERS_WORKSPACE_BYTES
 };
 static _Alignas(PLAIN_WORKSPACE_ALIGN) unsigned char workspace[BYTES];
 
@@ -93,9 +97,36 @@ static void check_stream(void) {
     CHECK(least / 2 > 0);
 }
 
+static void check_narrow_weights(void) {
+    static float x[NARROW_X_COUNT], h[NARROW_H_COUNT], next[NARROW_H_COUNT];
+    static float expected[NARROW_Y_COUNT], y[NARROW_Y_COUNT];
+    fill(x, NARROW_X_COUNT, 0, 1);
+    fill(h, NARROW_H_COUNT, 1, 1);
+    stateless_context stateless;
+    narrow_context narrow;
+    CHECK(!stateless_init(&stateless, workspace) &&
+          !stateless_run(&stateless, x, h, expected, next));
+    CHECK(!narrow_init(&narrow, workspace) && !narrow_run(&narrow, x, h, y, next));
+    CHECK(is_close(y, expected, NARROW_Y_COUNT, 0x1p-9f)); // float16 rounds by 2^-11
+}
+
+static void check_integers(void) {
+    static uint8_t x[EXACT_X_COUNT];
+    static int32_t expected[EXACT_Y_COUNT], y[EXACT_Y_COUNT];
+    for (int k = 0; k < EXACT_X_COUNT; k++)
+        x[k] = (uint8_t)(k * k / 7);
+    exact_context exact;
+    integers_context integers;
+    CHECK(!exact_init(&exact, workspace) && !exact_run(&exact, x, expected));
+    CHECK(!integers_init(&integers, workspace) && !integers_run(&integers, x, y));
+    CHECK(expected[0] != expected[1] && memcmp(y, expected, sizeof y) == 0);
+}
+
 int main(void) {
     check_network();
     check_stream();
+    check_narrow_weights();
+    check_integers();
     puts(failures ? "wrong" : "right");
     return failures != 0;
 }

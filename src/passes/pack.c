@@ -95,6 +95,14 @@ static void consider(const Nest *nest, Choice choice, Choice *best) {
         *best = choice;
 }
 
+// Whether a copy of the input with its axes in another order would be contiguous along `axis`.
+static bool could_be_contiguous(Expr load, int axis) {
+    for (int k = 0; k < load->count; k++)
+        if (stride_size(load->operands[k], axis) > 1)
+            return false;
+    return true;
+}
+
 // Windows run as vectors along an axis that the output has contiguous.
 static void consider_windows(const Nest *nest, Choice choice, Choice *best) {
     if (!is_affine_load(choice.input))
@@ -103,9 +111,10 @@ static void consider_windows(const Nest *nest, Choice choice, Choice *best) {
     AxisList axes = axis_list(shared & first_axes(nest->kept));
     for (int k = 0; k < axes.count; k++) {
         choice.columns = axis_bit(axes.at[k]);
-        bool has_rows = choice.weights && (choice.input->axes & ~choice.weights->axes);
+        bool can_copy = choice.weights && (choice.input->axes & ~choice.weights->axes) &&
+                        could_be_contiguous(input_load(choice.input), axes.at[k]);
         if (nest->box.at[axes.at[k]]->high >= MIN_CHANNELS &&
-            (has_rows || is_contiguous(nest, input_offset(choice.input), choice.columns)))
+            (can_copy || is_contiguous(nest, input_offset(choice.input), choice.columns)))
             consider(nest, choice, best);
     }
 }
@@ -312,7 +321,6 @@ static void tune(Graph *graph, Node *node, const PassOptions *options) {
 }
 
 void pack_operands(Graph *graph, const PassOptions *options) {
-
     NodeList nodes = graph->nodes;
     graph->nodes = (NodeList){0};
     FOR_EACH (node, nodes) {

@@ -1,0 +1,111 @@
+// The paired product is forced on, and each result is held to the size of its own row.
+#include <math.h>
+#include <stdlib.h>
+
+#include "ops/shared/contract.h"
+#include "passes/kernel.h"
+#include "tests/support/graphs.h"
+#include "tests/support/ir.h"
+
+enum { ROWS = 73, DEPTH = 264, COLUMNS = 123 };
+
+typedef float Row[DEPTH];
+typedef float WeightRow[COLUMNS];
+
+static WeightRow *even_weights(Context *context) {
+    WeightRow *weights = NEW(context, WeightRow, DEPTH);
+    Graph *graph = graph_new(context);
+    Shape shape = SHAPE(graph, DEPTH, COLUMNS);
+    const float *values = random_constant(graph, &(Random){1}, DTYPE_FLOAT32, shape)->data;
+    for (int k = 0; k < DEPTH * COLUMNS; k++)
+        weights[k / COLUMNS][k % COLUMNS] = values[k] / 50;
+    return weights;
+}
+
+static Graph *product(Context *context, WeightRow *weights) {
+    Graph *graph = graph_new(context);
+    Tensor *x = graph_input(graph, "x", DTYPE_FLOAT32, SHAPE(graph, ROWS, DEPTH));
+    Tensor *w = tensor_constant(graph->pool, DTYPE_FLOAT32, SHAPE(graph, DEPTH, COLUMNS), weights);
+    graph_output(graph, "y", build_matmul(graph, x, w, false, false));
+    return graph;
+}
+
+static bool is_paired(Graph *graph, PassOptions options) {
+    run_passes(graph, &options, NULL);
+    FOR_EACH (node, graph->nodes)
+        if (node->tuning && node->tuning->routine == ROUTINE_PAIRED)
+            return true;
+    return false;
+}
+
+// Rows of every size, beside ones that are zero, sparse, one-sided or not finite.
+static void make_rows_awkward(Row *rows) {
+    for (int k = 0; k < DEPTH; k++) {
+        for (int row = 0; row < 60; row++)
+            rows[row][k] = ldexpf(rows[row][k], row * 7 % 60 * 3 - 90);
+        rows[60][k] = 0;
+        rows[61][k] = k / 2 == 9 ? 1000 : 0;
+        rows[62][k] = fabsf(rows[62][k]) + 1;
+    }
+    rows[63][5] = INFINITY;
+    rows[66][200] = NAN;
+    rows[72][DEPTH - 1] = -INFINITY;
+}
+
+static void expect_row(const float *actual, const float *row, WeightRow *weights, int number) {
+    double expected[COLUMNS] = {0}, largest = 0;
+    for (int j = 0; j < COLUMNS; j++) {
+        for (int k = 0; k < DEPTH; k++)
+            expected[j] += (double)row[k] * weights[k][j];
+        largest = fmax(largest, fabs(expected[j]));
+    }
+    for (int j = 0; j < COLUMNS; j++) {
+        bool is_right = isnan(expected[j])   ? isnan(actual[j])
+                        : isinf(expected[j]) ? actual[j] == expected[j]
+                                             : fabs(actual[j] - expected[j]) <= 1e-5 * largest;
+        cr_assert(is_right, "[%d, %d] is %g, not %g", number, j, actual[j], expected[j]);
+    }
+}
+
+static void check_rows(Context *context, Engine engine, const char *cc, int threads) {
+    cr_assert_eq(setenv("CC", cc, 1), 0);
+    WeightRow *weights = even_weights(context);
+    cr_assert(is_paired(product(context, weights), (PassOptions){0}));
+    Graph *graph = product(context, weights);
+    ArrayList inputs = random_inputs(graph, NULL, 1);
+    Row *rows = (Row *)inputs.items[0].data;
+    make_rows_awkward(rows);
+    const Schedule *schedule = compile_graph(graph, &(PassOptions){.threads = threads});
+    const WeightRow *results = run_engine(schedule, engine, NULL, inputs).items[0].data;
+    for (int row = 0; row < ROWS; row++)
+        expect_row(results[row], rows[row], weights, row);
+}
+
+CONTEXT_TEST(paired, keeps_each_row_to_itself) {
+    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1", 1);
+    check_rows(context, ENGINE_CC, "clang -DGRAPHCC_PAIRS=1", 3);
+    check_rows(context, ENGINE_TCC, "false", 2);
+}
+
+CONTEXT_TEST(paired, has_a_plain_form_for_other_cpus) {
+    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=0", 1);
+}
+
+CONTEXT_TEST(paired, is_not_for_uneven_weights) {
+    WeightRow *small_term = even_weights(context), *small_column = even_weights(context);
+    WeightRow *sparse = even_weights(context), *infinite = even_weights(context);
+    for (int k = 0; k < DEPTH; k++) {
+        small_term[7][k % COLUMNS] = 1e-6f;
+        small_column[k][12] /= 1000;
+        sparse[k][28] *= (float)(k % 2);
+    }
+    infinite[3][2] = INFINITY;
+    WeightRow *cases[] = {small_term, small_column, sparse, infinite};
+    for (int k = 0; k < COUNT_OF(cases); k++)
+        cr_expect_not(is_paired(product(context, cases[k]), (PassOptions){0}), "case %d", k);
+}
+
+CONTEXT_TEST(paired, has_a_switch) {
+    Graph *graph = product(context, even_weights(context));
+    cr_expect_not(is_paired(graph, (PassOptions){.no_winograd = true}));
+}

@@ -2,6 +2,7 @@
 // become columns of their own: one product gives what each input position adds to each of its
 // neighbours, and a small sum then collects those.
 #include "passes/axes.h"
+#include "passes/hoist.h"
 #include "passes/operands.h"
 #include "passes/passes.h"
 

@@ -38,7 +38,7 @@ typedef struct {
     struct {
         double given_bytes;   // of the model's constants
         double points, bytes; // that folding has taken
-        Map costly;           // the tensors that it has given up on
+        Map given_up;         // the tensors that it cannot afford, or that depend on data
     } folding;
     const struct UserCode *user_code; // or NULL
 } Pool;

@@ -186,8 +186,12 @@ static Pending *add_pending(Cone *cone, Tensor *tensor) {
     return pending;
 }
 
-static bool is_costly(const Tensor *tensor) {
-    return map_get_pointer(&tensor->pool->folding.costly, tensor);
+static bool is_given_up(const Tensor *tensor) {
+    return map_get_pointer(&tensor->pool->folding.given_up, tensor);
+}
+
+static void give_up(const Tensor *tensor) {
+    map_put_pointer(tensor->pool->context, &tensor->pool->folding.given_up, tensor, tensor);
 }
 
 // Finds the unknown tensors of the root's kind, static or not, that it depends on. Returns false
@@ -206,8 +210,11 @@ static bool find_cone(Cone *cone, Tensor *root) {
         Tensor *input = top->inputs.items[top->visited++];
         if (input->data || input->elements || input->is_static != root->is_static)
             continue;
-        if (input->is_static ? is_costly(input) : !is_enumerable(input, SMALL_WORK))
+        if (is_given_up(input) || (!input->is_static && !is_enumerable(input, SMALL_WORK))) {
+            FOR_EACH (reader, stack) // so that a long chain is not searched again from each link
+                give_up(reader->tensor);
             return false;
+        }
         Pending *pending = map_get_pointer(&cone->pending, input);
         if (!pending) {
             pending = add_pending(cone, input);
@@ -252,11 +259,11 @@ static bool pay_for_cone(Pool *pool, const Cone *cone) {
 }
 
 const void *fold_data(Tensor *tensor) {
-    if (tensor->data || !tensor->is_static || is_costly(tensor))
+    if (tensor->data || !tensor->is_static || is_given_up(tensor))
         return tensor->data;
     Cone cone = {0};
     if (!find_cone(&cone, tensor) || !pay_for_cone(tensor->pool, &cone)) {
-        map_put_pointer(tensor->pool->context, &tensor->pool->folding.costly, tensor, tensor);
+        give_up(tensor);
         return NULL;
     }
     FOR_EACH (pending, cone.order) {

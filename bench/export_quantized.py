@@ -1,4 +1,4 @@
-"""Quantizes zoo models with ONNX Runtime's tool, into build/quantized/NAME/model.onnx."""
+"""Quantizes zoo models and random networks with ONNX Runtime's tool, into build/quantized."""
 
 import logging
 import sys
@@ -11,6 +11,7 @@ import onnx
 from harness import ROOT, ZOO, load_tensors
 from onnxruntime import quantization
 from onnxruntime.quantization import QuantFormat, QuantType
+from random_networks import write_network
 
 QUANTIZED = ROOT / "build" / "quantized"
 
@@ -23,6 +24,7 @@ STYLES = {
 }
 NAMES = [f"{model}.{style}" for model in ("mobilenet_v2", "resnet18") for style in STYLES]
 NAMES += ["minilm.dynamic"]
+RANDOM_NAMES = [f"random{seed}.{style}" for seed in range(8) for style in [*STYLES, "dynamic"]]
 
 
 class Samples:
@@ -39,7 +41,12 @@ class Samples:
 
 
 def source_folder(name: str) -> Path:
-    return ZOO / name.split(".")[0]
+    model = name.split(".")[0]
+    if not model.startswith("random"):
+        return ZOO / model
+    if not (QUANTIZED / model / "model.onnx").exists():
+        write_network(int(model.removeprefix("random")), QUANTIZED / model)
+    return QUANTIZED / model
 
 
 def export(name: str) -> Path:

@@ -14,11 +14,12 @@ import harness
 import numpy as np
 import onnx
 import onnxruntime
-from export_quantized import NAMES, export, source_folder
+from export_quantized import NAMES, RANDOM_NAMES, export, source_folder
 from onnx import helper, numpy_helper
 
 # Where these operators have their weights and those weights' zero points.
-WEIGHTS = {"QLinearConv": (3, 5), "QLinearMatMul": (3, 5), "QGemm": (3, 5), "MatMulInteger": (1, 3)}
+WEIGHTS = dict.fromkeys(["QLinearConv", "QLinearMatMul", "QGemm"], (3, 5))
+WEIGHTS |= dict.fromkeys(["MatMulInteger", "ConvInteger"], (1, 3))
 
 
 def integer_tensors(graph: onnx.GraphProto) -> list[str]:
@@ -96,15 +97,16 @@ def compare_speed(name: str, library: Path, rounds: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=NAMES, help="like resnet18.qdq_channel")
+    parser.add_argument("models", nargs="*", help="like resnet18.qdq_channel")
     parser.add_argument("--only", choices=["check", "build", "time"], help="time reuses a build")
     parser.add_argument("--engine", choices=["cc", "tcc"], default="cc", help="for the check")
     parser.add_argument("--rounds", type=int, default=9)
     arguments = parser.parse_args()
-    models, only = arguments.models, arguments.only
+    models, only = arguments.models or NAMES, arguments.only
 
     if only in (None, "check"):
-        wrong = [name for name in models if not check_layers(name, arguments.engine)]
+        checked = arguments.models or RANDOM_NAMES + NAMES
+        wrong = [name for name in checked if not check_layers(name, arguments.engine)]
         if wrong:
             sys.exit(f"more than one step from the definition: {', '.join(wrong)}")
     if only == "check":

@@ -3,7 +3,7 @@
 // widened as they are read.
 //
 // Their panels hold int8 as [pair of terms][column][2], and the strides in the weights count terms.
-// If `narrow_weights.zero` is set, a pair with each column's zero point comes before the others.
+// If `narrow_weights.zero` is set, a pair with each column's zero point lies just before the first.
 #ifndef GRAPHCC_RUNTIME_INTEGER_MATMUL_H
 #define GRAPHCC_RUNTIME_INTEGER_MATMUL_H
 
@@ -18,16 +18,30 @@ typedef struct {
     int rows, vectors, last_lanes;
 } gk_word_tile;
 
-// The weights of one pair of terms, for a vector of columns, less their zero points.
-GK_INLINE gk_words gk_pair_weights(const gk_shape *shape, const gk_operands *operands,
-                                   ptrdiff_t column, ptrdiff_t pair) {
-    const int8_t *first = (const int8_t *)operands->narrow_weights.data +
-                          (ptrdiff_t)((size_t)column / GK_PANEL) * shape->panel_stride +
-                          (size_t)column % GK_PANEL * 2;
+// The offset of the weights of a column. Its neighbours' follow, within a panel.
+GK_INLINE ptrdiff_t gk_column_pairs(const gk_shape *shape, ptrdiff_t column) {
+    return (ptrdiff_t)((size_t)column / GK_PANEL) * shape->panel_stride +
+           (ptrdiff_t)((size_t)column % GK_PANEL * 2);
+}
+
+// The weights of one pair of terms, less their zero points, for the vector of columns at `offset`.
+GK_INLINE gk_words gk_pair_weights(const gk_operands *operands, ptrdiff_t offset, ptrdiff_t pair) {
+    const int8_t *first = (const int8_t *)operands->narrow_weights.data + offset;
+    gk_words levels = gk_widen_levels(first + pair * GK_PAIR_BYTES, GK_INT8);
     if (!operands->narrow_weights.zero)
-        return gk_widen_levels(first + pair * GK_PAIR_BYTES, GK_INT8);
-    return gk_add_words(gk_widen_levels(first + (pair + 1) * GK_PAIR_BYTES, GK_INT8), -1,
-                        gk_widen_levels(first, GK_INT8));
+        return levels;
+    return gk_add_words(levels, -1, gk_widen_levels(first - GK_PAIR_BYTES, GK_INT8));
+}
+
+// While one strip of columns runs, each of `turns` turns asks for a share of the next one's
+// weights.
+GK_INLINE void gk_prefetch_pairs(const gk_shape *shape, const gk_operands *operands,
+                                 ptrdiff_t next_column, ptrdiff_t turn, ptrdiff_t turns) {
+    ptrdiff_t share = shape->panel_stride / turns + 1;
+    uintptr_t first =
+        gk_weight_address(operands, gk_column_pairs(shape, next_column) + turn * share);
+    for (ptrdiff_t at = 0; shape->prefetches && at < share; at += 64)
+        gk_prefetch(first + (size_t)at);
 }
 
 // Adds the products of one pair of terms. The rows of `terms` are `pitch` words apart.
@@ -95,7 +109,7 @@ GK_INLINE void gk_centre_row(const gk_shape *shape, const gk_operands *operands,
 
 GK_INLINE void gk_run_word_tile(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, gk_word_tile tile, const int16_t *terms) {
-    ptrdiff_t pairs = (gk_term_count(shape) + 1) / 2;
+    ptrdiff_t pairs = (gk_term_count(shape) + 1) / 2, offset = gk_column_pairs(shape, tile.column);
     gk_sums sums[GK_WORD_ROWS * GK_WORD_VECTORS];
     gk_vector results[GK_WORD_ROWS * GK_WORD_VECTORS];
     gk_free_registers();
@@ -105,8 +119,8 @@ GK_INLINE void gk_run_word_tile(const gk_shape *shape, const gk_operands *operan
         gk_words weights[GK_WORD_VECTORS];
         GK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
-            weights[v] =
-                gk_pair_weights(shape, operands, tile.column + (ptrdiff_t)v * GK_LANES, pair);
+            weights[v] = gk_pair_weights(
+                operands, offset + gk_column_pairs(shape, (ptrdiff_t)v * GK_LANES), pair);
         gk_add_pair(tile, terms + 2 * pair, 2 * pairs, weights, sums);
     }
     GK_UNROLL
@@ -121,7 +135,11 @@ GK_INLINE void gk_run_word_rows(const gk_shape *shape, const gk_operands *operan
                                 gk_finish *finish, gk_word_tile tile, ptrdiff_t end) {
     const int16_t *terms = (const int16_t *)(const void *)operands->scratch;
     ptrdiff_t pitch = (gk_term_count(shape) + 1) / 2 * 2, rest = gk_row_count(shape) % GK_WORD_ROWS;
+    ptrdiff_t turn = 0;
     for (tile.rows = GK_WORD_ROWS; tile.row + tile.rows <= end; tile.row += tile.rows) {
+        gk_prefetch_pairs(shape, operands,
+                          tile.column + gk_most(GK_PANEL, (ptrdiff_t)GK_WORD_VECTORS * GK_LANES),
+                          turn++, shape->block);
         gk_run_word_tile(shape, operands, finish, tile, terms);
         terms += tile.rows * pitch;
     }

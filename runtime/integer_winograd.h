@@ -11,6 +11,17 @@
 // panel.
 enum { GK_PATCH_POINTS = 16, GK_PATCH_VECTORS = GK_LANES < GK_PANEL ? GK_WORD_VECTORS : 1 };
 
+// The words from one point's plane to the next. The slack spreads the planes over the cache's sets.
+enum { GK_PLANE_SLACK = 32 };
+
+GK_INLINE ptrdiff_t gk_weight_plane(const gk_shape *shape) {
+    return shape->depth * GK_PANEL + GK_PLANE_SLACK;
+}
+
+GK_INLINE ptrdiff_t gk_input_plane(const gk_shape *shape) {
+    return shape->block * GK_WORD_ROWS * shape->depth + GK_PLANE_SLACK;
+}
+
 // The scratch, in this order.
 typedef struct {
     uint32_t *sums;   // [point][row of a tile][column of a panel]
@@ -23,7 +34,7 @@ GK_INLINE gk_patch_scratch gk_split_scratch(const gk_shape *shape, const gk_oper
     scratch.sums = (uint32_t *)(void *)operands->scratch;
     scratch.weights =
         (int16_t *)(void *)(scratch.sums + (ptrdiff_t)GK_PATCH_POINTS * GK_WORD_ROWS * GK_PANEL);
-    scratch.inputs = scratch.weights + shape->depth * GK_PATCH_POINTS * GK_PANEL;
+    scratch.inputs = scratch.weights + GK_PATCH_POINTS * gk_weight_plane(shape);
     return scratch;
 }
 
@@ -77,7 +88,7 @@ GK_INLINE void gk_transform_patch(const gk_shape *shape, const gk_operands *oper
         for (int point = 0; point < GK_PATCH_POINTS; point++) {
             if (point < 4)
                 gk_mix_inputs(d + point, 4);
-            gk_store_words(to + point * shape->block * GK_WORD_ROWS * shape->depth + k, d[point]);
+            gk_store_words(to + point * gk_input_plane(shape) + k, d[point]);
         }
     }
 }
@@ -88,8 +99,8 @@ GK_INLINE void gk_transform_pair(const gk_shape *shape, const gk_operands *opera
     GK_UNROLL
     for (int k = 0; k < 9; k++) {
         gk_point tap = {0, k / 3, k % 3};
-        g[tap.y * 4 + tap.x] =
-            gk_pair_weights(shape, operands, column, gk_tap_weights(shape, tap) / 2 + pair);
+        g[tap.y * 4 + tap.x] = gk_pair_weights(operands, gk_column_pairs(shape, column),
+                                               gk_tap_weights(shape, tap) / 2 + pair);
         if (tap.x == 2)
             gk_mix_weights(g + tap.y * 4, 1);
     }
@@ -97,19 +108,23 @@ GK_INLINE void gk_transform_pair(const gk_shape *shape, const gk_operands *opera
     for (int point = 0; point < GK_PATCH_POINTS; point++) {
         if (point < 4)
             gk_mix_weights(g + point, 4);
-        gk_store_words(to + point * shape->depth * GK_PANEL, g[point]);
+        gk_store_words(to + point * gk_weight_plane(shape), g[point]);
     }
 }
 
 // Multiplies a tile whose rows are patches of the block, at each of their points.
-GK_INLINE void gk_multiply_patches(const gk_shape *shape, gk_patch_scratch scratch,
+GK_INLINE void gk_multiply_patches(const gk_shape *shape, const gk_operands *operands,
                                    gk_word_tile tile) {
+    gk_patch_scratch scratch = gk_split_scratch(shape, operands);
     GK_ROLLED
     for (ptrdiff_t point = 0; point < GK_PATCH_POINTS; point++) {
         const int16_t *terms =
-            scratch.inputs + (point * shape->block * GK_WORD_ROWS + tile.row) * shape->depth;
-        const int16_t *panel = scratch.weights + point * shape->depth * GK_PANEL;
+            scratch.inputs + point * gk_input_plane(shape) + tile.row * shape->depth;
+        const int16_t *panel = scratch.weights + point * gk_weight_plane(shape);
         gk_sums sums[GK_WORD_ROWS * GK_WORD_VECTORS];
+        gk_prefetch_pairs(shape, operands, tile.column + GK_PANEL,
+                          tile.row / GK_WORD_ROWS * GK_PATCH_POINTS + point,
+                          shape->block * GK_PATCH_POINTS);
         gk_free_registers();
         gk_clear_sums(tile, sums);
         GK_ROLLED
@@ -172,11 +187,11 @@ GK_INLINE void gk_run_patches(const gk_shape *shape, const gk_operands *operands
         const gk_word_tile lower = {row, column, 4, GK_PATCH_VECTORS, GK_LANES};
         const gk_word_tile single = {row, column, 1, GK_PATCH_VECTORS, GK_LANES};
         if (rows == full.rows)
-            gk_multiply_patches(shape, scratch, full);
+            gk_multiply_patches(shape, operands, full);
         else if (rows == lower.rows)
-            gk_multiply_patches(shape, scratch, lower);
+            gk_multiply_patches(shape, operands, lower);
         else
-            gk_multiply_patches(shape, scratch, single);
+            gk_multiply_patches(shape, operands, single);
         for (ptrdiff_t r = 0; r < rows; r++) {
             gk_point at = gk_locate_patch(shape, first + row + r);
             GK_ROLLED

@@ -11,6 +11,7 @@ enum {
     EXACT_FLOATS = 1 << 24, // every whole number up to this is a float
     SUM_OFFSET = 1 << 30,   // as GK_SUM_OFFSET
     PATCH_POINTS = 16,
+    PLANE_SLACK = 32,     // as GK_PLANE_SLACK
     MIN_PATCH_DEPTH = 32, // the most words in a vector
     MIN_PATCHES = 8,      // fewer do not repay the transform of the weights
     // Weights up to this size stay in the second-level cache, so one tile of rows at a time does.
@@ -162,20 +163,22 @@ static int64_t even_block(int64_t rows, int64_t most) {
 void lower_integers(Kernel *kernel) {
     const Nest *nest = &kernel->node->nest;
     Geometry *geometry = &kernel->geometry;
-    int64_t block = 1, words = 0;
+    int64_t block = 1, words = 0, terms = shape_max_count(term_shape(nest));
+    bool is_resident = terms * geometry->columns->high <= RESIDENT_WEIGHT_BYTES;
     if (kernel->tuning->routine == ROUTINE_INTEGER_WINOGRAD) {
         int64_t pitch = PATCH_POINTS * geometry->depth->high;
         block = even_block(count_patches(geometry),
                            larger(BLOCK_BYTES / (2 * pitch * TILE_ROWS), MIN_BLOCK_TILES));
         words = (block * TILE_ROWS + PANEL_COLUMNS) * pitch +
-                (int64_t)2 * PATCH_POINTS * TILE_ROWS * PANEL_COLUMNS;
+                (int64_t)2 * PATCH_POINTS * (TILE_ROWS * PANEL_COLUMNS + PLANE_SLACK);
     } else {
-        int64_t pitch = round_up(shape_max_count(term_shape(nest)), 2);
+        int64_t pitch = round_up(terms, 2);
         int64_t rows = kernel->nest.box.at[kernel->nest.kept - 2]->high;
-        if (pitch * geometry->columns->high > RESIDENT_WEIGHT_BYTES)
+        if (!is_resident)
             block = even_block(rows, BLOCK_BYTES / (2 * pitch * TILE_ROWS));
         words = smaller(block * TILE_ROWS, rows) * pitch;
     }
+    geometry->prefetches = index_constant(nest->pool, !is_resident);
     geometry->block = index_constant(nest->pool, block);
     kernel->scratch =
         tensor_new(nest->pool, DTYPE_FLOAT32, TUPLE(index_constant(nest->pool, words / 2)));

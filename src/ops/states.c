@@ -48,7 +48,11 @@ static bool is_state(const Build *build, const Tensor *input) {
 }
 
 static Tensor *flushed(Graph *graph, Tensor *x) {
-    return build_map(graph, x->shape, without_subnormals(element_of(x)), x->dtype);
+    const Origin origin = {x->name, "flush", graph->context->place};
+    graph->origin = duplicate(graph->context, &origin, 1, sizeof origin);
+    Tensor *result = build_map(graph, x->shape, without_subnormals(element_of(x)), x->dtype);
+    graph->origin = NULL;
+    return result;
 }
 
 void prepare_states(Scope *scope) {

@@ -209,3 +209,30 @@ CONTEXT_TEST(state, a_layer_falls_silent_without_subnormals) {
                    "for (int k = 0; k < MODEL_Y_COUNT; k++) assert(y[k] == 0 || isnormal(y[k]));"
                    "assert(!memcmp(h, zeros, sizeof h));");
 }
+
+CONTEXT_TEST(state, counts_towards_a_limit_on_the_workspace) {
+    Folder folder = state_folder(context);
+    const char *run = "graphcc run sum.json --state sum=total --repeat 3 a.npy i.npy -Os";
+    EXPECT_CONTAINS(shell_ok(folder, "%s --max-workspace 1024", run), "[3, 6]");
+    expect_refusal(shell(folder, "graphcc sum.json --state sum=total --dim n=1000 -o m.c"
+                                 " --max-workspace 3999"),
+                   1, "total");
+}
+
+// Normal inputs whose squares are subnormal, and enough of them for every thread to have some.
+CONTEXT_TEST(state, each_thread_runs_in_flush_mode) {
+    enum { COUNT = 1 << 18 };
+    Folder folder = state_folder(context);
+    double *small = NEW(context, double, COUNT);
+    for (int k = 0; k < COUNT; k++)
+        small[k] = 0x1p-70;
+    write_tensor(folder, "small.npy", format_string(context, "float32[%d]", COUNT), small);
+    folder_write(folder, "square.tile", "function (X[N], H) -> (S, G) { S = X * X; G = H; }");
+    for (int k = 0; k < COUNT_OF(engines); k++) {
+        const char *run = format_string(
+            context, "graphcc run square.tile small.npy H=a.npy --threads 3 --engine %s",
+            engines[k]);
+        EXPECT_CONTAINS(shell_ok(folder, "%s", run), "[7.17465e-43, ");
+        EXPECT_CONTAINS(shell_ok(folder, "%s --state H=G", run), "[0, 0, 0, ..., 0, 0, 0]");
+    }
+}

@@ -1,17 +1,18 @@
 // A chain of nests with large tensors between them runs band by band, so that those tensors stay
-// in cache. Each member computes what the next one reads, so rows where windows overlap are
-// computed twice.
+// in cache. Rows where windows overlap are kept from the band before, or are computed twice if
+// threads are to take bands of their own.
 #include "base/integer.h"
-#include "passes/axes.h"
+#include "passes/chain.h"
 #include "passes/kernel.h"
+#include "passes/paired.h"
 #include "passes/passes.h"
 #include "passes/tiling.h"
 
 enum {
     LARGE_TENSOR_BYTES = 1024 * 1024,
-    BAND_BYTES = 320 * 1024,   // of all the temporaries
+    BAND_BYTES = 320 * 1024,   // of the temporaries
     WEIGHT_BYTES = 128 * 1024, // of one member: every band reads them again
-    MAX_REPEATED_PERCENT = 15, // of the chain's work
+    MAX_ADDED_PERCENT = 20,    // of the chain's time, as if there were no cache
 };
 
 static bool can_join(const Node *node, const Uses *uses) {
@@ -23,126 +24,65 @@ static bool can_join(const Node *node, const Uses *uses) {
 }
 
 static bool feeds(const Node *node, const Node *next, const Uses *uses) {
+    if (!can_join(node, uses) || !can_join(next, uses))
+        return false;
     const Uses *use = &uses[node->nest.output->id];
     return tensor_max_bytes(node->nest.output) >= LARGE_TENSOR_BYTES && !use->is_pinned &&
-           use->readers.count == 1 && use->readers.items[0] == next && can_join(next, uses);
+           use->readers.count == 1 && use->readers.items[0] == next;
 }
 
-// The one load of `tensor` in a nest, or NULL.
-static Expr only_load(const Nest *nest, const Tensor *tensor) {
-    ExprList loads = loads_of(nest, tensor);
-    return loads.count == 1 ? loads.items[0] : NULL;
-}
-
-// Gives `producer` the slices that cover what `consumer` reads of it.
-static bool cover(Member *producer, const Member *consumer) {
-    const Nest *nest = &producer->node->nest;
-    Index zero = index_constant(nest->pool, 0);
-    Member widest = *consumer;
-    Axes tiled = 0;
-    for (int k = 0; k < widest.count; k++) {
-        widest.slices[k].begin = zero;
-        widest.slices[k].extent = index_constant(nest->pool, widest.slices[k].span);
-        tiled |= axis_bit(widest.slices[k].axis);
-    }
-    Nest tile = sliced_nest(consumer), widest_tile = sliced_nest(&widest);
-    Expr whole = only_load(&consumer->node->nest, nest->output),
-         load = only_load(&tile, nest->output);
-    Expr widest_load = only_load(&widest_tile, nest->output);
-    producer->count = 0;
-    for (int k = 0; whole && load && widest_load && k < load->count; k++) {
-        Index index = load->operands[k], reach = widest_load->operands[k];
-        if (!(whole->operands[k]->axes & tiled))
+// Cuts the output's outermost axis ever finer, then the next, until the temporaries fit.
+static bool choose_bands(Chain *chain, int first, int last, bool slides) {
+    const Node *node = chain->survey->sites.items[last].node;
+    const Tensor *output = node->nest.output;
+    double whole_cycles = 0;
+    for (int position = first; position <= last; position++)
+        if (chain_walk(chain, position, position, &(Cutting){0}))
+            whole_cycles += chain_cycles(chain);
+    Cutting cutting = {.slides = slides};
+    for (int k = 0; k < output->shape.rank && cutting.count < MAX_CUTS; k++) {
+        if (!(chain->survey->lives[output->id].divisible & axis_bit(k)))
             continue;
-        Slice *slice = &producer->slices[producer->count];
-        if (producer->count == MAX_TILED_AXES || !index_is_affine(whole->operands[k], ~(Axes)0) ||
-            (index->has & HAS_LOAD) || !find_slice(producer->node, nest->store.at[k], slice))
-            return false;
-        Size span =
-            index_subtract(index_highest(reach, reach->axes), index_lowest(reach, reach->axes));
-        Index end = index_offset(index_highest(index, index->axes), 1);
-        slice->span = span->high + 1;
-        slice->origin = index_lowest(index, index->axes);
-        slice->begin = index_max(slice->origin, zero);
-        slice->extent = index_subtract(index_min(end, nest->box.at[slice->axis]), slice->begin);
-        slice->extent =
-            index_min(index_max(slice->extent, zero), index_constant(nest->pool, slice->span));
-        producer->count++;
-    }
-    return producer->count > 0;
-}
-
-// What part of its whole a member computes in one tile.
-static double tile_share(const Member *member) {
-    double share = 1;
-    for (const Slice *slice = member->slices; slice < member->slices + member->count; slice++)
-        share *= (double)slice->span / (double)member->node->nest.box.at[slice->axis]->high;
-    return share;
-}
-
-// Completes a tiling whose last member has its spans. Returns the bytes of its temporaries, or -1.
-static double complete(Tiling *tiling) {
-    double bytes = 0;
-    if (!cut_into_tiles(tiling, &tiling->members[tiling->count - 1]))
-        return -1;
-    for (int k = tiling->count - 2; k >= 0; k--) {
-        Member *member = &tiling->members[k];
-        if (!cover(member, member + 1))
-            return -1;
-        bytes += tile_share(member) * (double)tensor_max_bytes(member->node->nest.output);
-    }
-    return bytes;
-}
-
-static bool repeats_little(const Tiling *tiling) {
-    double once = 0, tiled = 0, tiles = 1 / tile_share(&tiling->members[tiling->count - 1]);
-    for (const Member *member = tiling->members; member < tiling->members + tiling->count;
-         member++) {
-        double work = count_points(&member->node->nest, ~(Axes)0);
-        once += work;
-        tiled += work * tile_share(member) * tiles;
-    }
-    return tiled * 100 <= once * (100 + MAX_REPEATED_PERCENT);
-}
-
-// Cuts the last member's outermost axis ever finer, then the next, until the temporaries fit.
-static bool choose_bands(Tiling *tiling) {
-    Member *last = &tiling->members[tiling->count - 1];
-    const Nest *nest = &last->node->nest;
-    last->count = 0;
-    for (int k = 0; k < nest->store.rank && last->count < MAX_TILED_AXES; k++) {
-        Slice *slice = &last->slices[last->count];
-        if (!find_slice(last->node, nest->store.at[k], slice))
-            continue;
-        last->count++;
-        int64_t extent = nest->box.at[slice->axis]->high;
-        slice->span = extent;
-        for (int64_t bands = 2; slice->span > 1; bands += round_up(ceil_divide(bands, 8), 2)) {
-            slice->span = ceil_divide(extent, bands);
-            double bytes = complete(tiling);
-            if (bytes <= BAND_BYTES)
-                return bytes >= 0 && repeats_little(tiling);
+        int64_t extent = output->shape.at[k]->high;
+        Cut *cut = &cutting.cuts[cutting.count++];
+        *cut = (Cut){.along = k, .step = extent};
+        for (int64_t bands = 2; cut->step > 1; bands += round_up(ceil_divide(bands, 8), 2)) {
+            cut->step = ceil_divide(extent, bands);
+            if (chain_walk(chain, first, last, &cutting) &&
+                chain_temporary_bytes(chain) <= BAND_BYTES)
+                return chain_cycles(chain) * 100 <= whole_cycles * (100 + MAX_ADDED_PERCENT);
         }
     }
     return false;
 }
 
-void group_bands(Graph *graph) {
+// The bands' shape decides whether a product is paired, and so how it rounds. That must not depend
+// on the number of threads.
+static bool can_slide(Node *const *nodes, int count, const PassOptions *options) {
+    for (int k = 0; k < count; k++)
+        if (may_be_paired(nodes[k]))
+            return false;
+    return options->threads <= 1;
+}
+
+void group_bands(Graph *graph, const PassOptions *options) {
     const Uses *uses = find_uses(graph);
     Node **nodes = graph->nodes.items;
-    for (int first = 0; first < graph->nodes.count; first++) {
-        if (!nodes[first] || !can_join(nodes[first], uses))
+    Chain *chain = NULL;
+    for (int first = 0, last = 0; first < graph->nodes.count; first = ++last) {
+        while (last + 1 < graph->nodes.count && last - first + 1 < MAX_MEMBERS &&
+               feeds(nodes[last], nodes[last + 1], uses))
+            last++;
+        if (last == first)
             continue;
-        Tiling tiling = {.count = 1, .members = {{.node = nodes[first]}}};
-        for (int next = first + 1; next < graph->nodes.count && tiling.count < MAX_MEMBERS &&
-                                   feeds(nodes[next - 1], nodes[next], uses);
-             next++)
-            tiling.members[tiling.count++].node = nodes[next];
-        while (tiling.count > 1 && !choose_bands(&tiling))
-            tiling.count--;
-        Node *group = tiling.count > 1 ? make_group(&tiling, uses) : NULL;
-        for (int k = 0; group && k < tiling.count; k++)
-            nodes[first + k] = k == 0 ? group : NULL;
+        bool slides = can_slide(nodes + first, last - first + 1, options);
+        if (!chain)
+            chain = chain_new(survey_nodes(graph, graph->nodes, options->threads));
+        while (last > first && !choose_bands(chain, first, last, slides))
+            last--;
+        Node *group = last > first ? chain_group(chain, slides && chain->has_overlap) : NULL;
+        for (int position = first; group && position <= last; position++)
+            nodes[position] = position == first ? group : NULL;
     }
     compact_nodes(&graph->nodes);
 }

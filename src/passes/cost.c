@@ -57,6 +57,27 @@ static Cost loop_cost(Context *context, const Step *step, Sizes sizes) {
     return total;
 }
 
+// The tiles of an ordered group differ: at its ends some members have little or nothing to do.
+static double chain_flops(Context *context, const Step *step, int64_t tiles, Sizes outer) {
+    enum { MAX_SAMPLES = 61 };
+    int64_t *values = NEW(context, int64_t, outer.symbols.count + 1);
+    Sizes sizes = {.values = values};
+    FOR_EACH (symbol, outer.symbols) {
+        PUSH(context, sizes.symbols, symbol);
+        values[symbol_at] = outer.values[symbol_at];
+    }
+    PUSH(context, sizes.symbols, step->node->group.tile);
+    int64_t samples = smaller(tiles, MAX_SAMPLES);
+    double flops = 0;
+    for (int64_t sample = 0; sample < samples; sample++) {
+        values[outer.symbols.count] = sample * tiles / samples;
+        FOR_EACH (part, step->parts)
+            FOR_EACH (kernel, part.kernels)
+                flops += kernel_flops(kernel, sizes) * (double)tiles / (double)samples;
+    }
+    return flops;
+}
+
 Cost step_cost(Context *context, const Step *step, ExprList symbols, const int64_t *values) {
     Sizes sizes = {symbols, values};
     const Node *node = step->node;
@@ -68,7 +89,7 @@ Cost step_cost(Context *context, const Step *step, ExprList symbols, const int64
                           count_bytes(node_outputs(context, node), points, sizes)};
     FOR_EACH (kernel, step->kernels)
         cost.flops += kernel_flops(kernel, sizes) * repeats;
-    FOR_EACH (part, step->parts)
-        cost.flops += step_cost(context, &part, symbols, values).flops * repeats;
+    if (step->parts.count)
+        cost.flops = chain_flops(context, step, (int64_t)repeats, sizes);
     return cost;
 }

@@ -7,6 +7,7 @@
 #include "base/integer.h"
 #include "ir/loop.h"
 #include "ir/print.h"
+#include "passes/axes.h"
 #include "passes/passes.h"
 #include "passes/split.h"
 
@@ -40,6 +41,14 @@ static Candidate measure(const Search *search, NodeList nodes) {
 
 static Candidate smaller_of(Candidate a, Candidate b) { return b.bytes < a.bytes ? b : a; }
 
+// A nest that reads through a reshape can be cut only once its axes are those of what it reads.
+static Node *with_plain_indices(Context *context, const Node *node) {
+    Node *copy = duplicate(context, node, 1, sizeof *node);
+    if (node->kind == NODE_NEST && !node->tuning)
+        split_divided_axes(&copy->nest);
+    return copy;
+}
+
 // The nodes that run, as they were before any were grouped for speed.
 static NodeList ungrouped_nodes(const Search *search) {
     Context *context = search->graph->context;
@@ -47,25 +56,27 @@ static NodeList ungrouped_nodes(const Search *search) {
     NodeList nodes = {0};
     FOR_EACH (step, schedule->steps) {
         if (step.node->kind != NODE_GROUP) {
-            PUSH(context, nodes, (Node *)step.node);
+            PUSH(context, nodes, with_plain_indices(context, step.node));
             continue;
         }
         FOR_EACH (original, step.node->group.originals)
-            PUSH(context, nodes, original);
+            PUSH(context, nodes, with_plain_indices(context, original));
     }
     return nodes;
 }
 
 // Gives the nodes that were not split their groups back, as far as there is room.
 static Candidate regroup(const Search *search, Candidate candidate, int64_t limit) {
-    void (*const passes[])(Graph *) = {group_rows, group_bands};
-    for (int k = 0; k < COUNT_OF(passes) && !search->options->unoptimized; k++) {
-        Graph graph = with_nodes(search->graph, candidate.nodes);
-        passes[k](&graph);
-        Candidate grouped = measure(search, graph.nodes);
-        candidate = grouped.bytes <= limit ? grouped : candidate;
-    }
-    return candidate;
+    if (search->options->unoptimized)
+        return candidate;
+    Graph graph = with_nodes(search->graph, candidate.nodes);
+    group_rows(&graph);
+    Candidate grouped = measure(search, graph.nodes);
+    candidate = grouped.bytes <= limit ? grouped : candidate;
+    graph = with_nodes(search->graph, candidate.nodes);
+    group_bands(&graph, search->options);
+    grouped = measure(search, graph.nodes);
+    return grouped.bytes <= limit ? grouped : candidate;
 }
 
 // The first candidate that fits as the budget falls from the limit, or else the smallest.

@@ -111,11 +111,16 @@ static Tensor *find_corrections(Graph *graph, Weights weights) {
     return tensor_constant(graph->pool, DTYPE_FLOAT32, shape, corrections);
 }
 
+bool may_be_paired(const Node *node) {
+    Geometry geometry;
+    return node->tuning && node->tuning->routine == ROUTINE_MATMUL &&
+           describe_geometry(&node->nest, node->tuning, &geometry) &&
+           has_fitting_shape(node, &geometry);
+}
+
 static void consider_pairs(Graph *graph, Node *node, double repeats) {
     Geometry geometry;
-    if (!node->tuning || node->tuning->routine != ROUTINE_MATMUL ||
-        !describe_geometry(&node->nest, node->tuning, &geometry) ||
-        !has_fitting_shape(node, &geometry))
+    if (!may_be_paired(node) || !describe_geometry(&node->nest, node->tuning, &geometry))
         return;
     double work = count_points(&node->nest, first_axes(node->nest.box.rank));
     double rows = 1;

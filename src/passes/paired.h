@@ -7,4 +7,7 @@
 // Gives a kernel of that routine its blocks and its scratch.
 void lower_paired(Kernel *kernel);
 
+// Whether the routine could take a product, if that has enough rows and even weights.
+bool may_be_paired(const Node *node);
+
 #endif

@@ -46,7 +46,7 @@ void hoist_invariants(Graph *graph);
 void fold_constants(Graph *graph);
 // These run neighbouring nests tile by tile, so that what passes between them stays in cache.
 void group_rows(Graph *graph);
-void group_bands(Graph *graph);
+void group_bands(Graph *graph, const PassOptions *options);
 // The same nodes in an order that tends to keep fewer bytes live.
 NodeList order_for_memory(const Graph *graph, NodeList nodes);
 // Moves large products with constant weights to Winograd's inner product.

@@ -41,7 +41,7 @@ static const Pass passes[] = {
     {"hoist", .run = hoist_invariants},
     {"fold", .run = fold_constants},
     {"rows", .run = group_rows},
-    {"bands", .run = group_bands},
+    {"bands", .run_with = group_bands},
     {"pairs", .run_with = pair_products},
     {"split", .run_with = fit_workspace, .is_required = true, .is_global = true},
 };

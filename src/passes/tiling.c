@@ -38,14 +38,14 @@ bool cut_into_tiles(Tiling *tiling, Member *member) {
     for (int k = 0; k < member->count; k++) {
         Slice *slice = &member->slices[k];
         Size block = index_constant(nest->pool, slice->span);
-        slice->origin = slice->begin = index_multiply(place.at[k], block);
+        slice->begin = index_multiply(place.at[k], block);
         Size left = index_subtract(nest->box.at[slice->axis], slice->begin);
         slice->extent = slice->span == 1 ? block : index_min(block, left);
     }
     return true;
 }
 
-Nest sliced_nest(const Member *member) {
+static Nest sliced_nest(const Member *member) {
     Nest nest = member->node->nest;
     for (const Slice *slice = member->slices; slice < member->slices + member->count; slice++)
         restrict_axis(&nest, slice->axis, slice->begin, slice->extent, 1);
@@ -60,7 +60,7 @@ typedef struct {
 static Tuple local_position(const Member *writer, Tuple position) {
     for (const Slice *slice = writer->slices; slice < writer->slices + writer->count; slice++)
         position.at[slice->coordinate] =
-            index_subtract(position.at[slice->coordinate], slice->origin);
+            index_subtract(position.at[slice->coordinate], slice->begin);
     return position;
 }
 

@@ -1,4 +1,4 @@
-// Making a group: the one mechanism behind softmax, attention and banded convolutions.
+// Making a group whose members all take the same rows, as in softmax and attention.
 #ifndef GRAPHCC_PASSES_TILING_H
 #define GRAPHCC_PASSES_TILING_H
 
@@ -11,7 +11,6 @@ typedef struct {
     int axis, coordinate; // of the nest, and the output's axis that it indexes
     Index begin;
     Size extent;
-    Index origin; // where a temporary starts: at or before `begin`
     int64_t span; // the temporary's size
 } Slice;
 
@@ -37,9 +36,6 @@ bool find_slice(const Node *node, Index index, Slice *slice);
 // Gives the tiling its symbol, and cuts each of the member's slices into blocks of its `span`.
 // False if one tile would hold everything.
 bool cut_into_tiles(Tiling *tiling, Member *member);
-
-// The nest of a member, limited to its slices.
-Nest sliced_nest(const Member *member);
 
 // Outputs that only members read become temporaries. NULL if a routine could not run its slice.
 Node *make_group(const Tiling *tiling, const Uses *uses);

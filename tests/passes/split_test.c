@@ -66,7 +66,7 @@ static void sweep(Source source, PassOptions options, const int64_t *sizes, Engi
 static void expect_splits(Context *context, Sketch sketch, int gain) {
     Source source = {context, sketch, NULL};
     sweep(source, (PassOptions){0}, NULL, ENGINE_TCC, gain);
-    sweep(source, (PassOptions){.is_for_size = true}, NULL, ENGINE_TCC, 1);
+    sweep(source, (PassOptions){.is_for_size = true}, NULL, ENGINE_TCC, gain / 2);
 }
 
 CONTEXT_TEST(split, accumulates_a_final_reduction) { expect_splits(context, separable, 6); }
@@ -122,6 +122,13 @@ CONTEXT_TEST(split, takes_transposed_convolutions) {
                            "[1, 1, 1, 1]}; y = conv b p " SAME,
                            "y"},
                   4);
+}
+
+CONTEXT_TEST(split, takes_a_product_of_a_flattened_tensor) {
+    Sketch sketch = {"x:1,1,30,9", "u:16,1,3,3 w:3136,4",
+                     "a = conv x u; r = relu a; f = flatten r; y = matmul f w", "y"};
+    sweep((Source){context, sketch, NULL}, (PassOptions){0}, NULL, ENGINE_TCC, 4);
+    sweep((Source){context, sketch, NULL}, (PassOptions){.is_for_size = true}, NULL, ENGINE_TCC, 4);
 }
 
 CONTEXT_TEST(split, takes_attention) {
@@ -194,6 +201,19 @@ CONTEXT_TEST(limit, changes_nothing_that_fits) {
     cr_expect_eq(limited->steps.count, usual->steps.count);
     cr_expect_eq(limited->workspace_bytes, usual->workspace_bytes);
     cr_expect_eq(count_flops(limited), count_flops(usual));
+}
+
+CONTEXT_TEST(limit, computes_nothing_twice_while_windows_can_slide) {
+    const Schedule *usual = compile_graph(sketched(context, separable), &(PassOptions){0});
+    const Schedule *limited = compile_within(context, separable, usual->workspace_bytes / 3);
+    cr_expect_gt(count_chains(limited), 0);
+    cr_expect_lt(count_flops(limited), count_flops(usual) * 1.01); // the totals add a little
+}
+
+CONTEXT_TEST(size_mode, keeps_the_weights_as_they_are) {
+    const Schedule *schedule = expect_compiles_right(
+        sketched(context, separable), &(PassOptions){.is_for_size = true}, ENGINE_CC, NULL);
+    cr_expect_eq(schedule->weight_bytes, (2L * 32 * 9 + 32L * 32 + 32L * 5) * 4);
 }
 
 CONTEXT_TEST(limit, drops_winograd_before_it_gives_up) {

@@ -65,6 +65,7 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
 
 Test(random, passes) { run_trials(METHOD_PASSES, 0, 150); }
 Test(random, cc) { run_trials(METHOD_CC, 1000, 12); }
+Test(random, limited) { run_trials(METHOD_LIMITED, 3000, 100); }
 Test(random, tcc) { run_trials(METHOD_TCC, 2000, 300); }
 
 // Stands for a fault in how tanh treats a sum of at least five terms.
@@ -84,6 +85,7 @@ CONTEXT_TEST(shrinking, keeps_just_what_the_fault_needs) {
     const char *small = "{'graphcc':1,'inputs':[{'name':'x','dtype':'float32','shape':[5]}],"
                         "'nodes':[{'op':'sum','inputs':['x'],'outputs':['b']},"
                         "{'op':'tanh','inputs':['b'],'outputs':['c']}],'outputs':['c']}";
-    cr_expect_str_eq(shrink_graph(context, double_quoted(context, json), has_tanh_of_long_sum, NULL),
-                     double_quoted(context, small));
+    cr_expect_str_eq(
+        shrink_graph(context, double_quoted(context, json), has_tanh_of_long_sum, NULL),
+        double_quoted(context, small));
 }

@@ -13,6 +13,7 @@
 #include "tests/random/noise.h"
 #include "tests/support/graphs.h"
 #include "tests/support/ir.h"
+#include "tests/support/limit.h"
 
 enum {
     NOISY_RUNS = 48,
@@ -100,15 +101,34 @@ static void check_passes(Run *run) {
     }
 }
 
+// The least workspace that a refusal names must work, and so must any limit above it.
+static void choose_limit(Run *run, PassOptions *options) {
+    int64_t usual = compile_graph(build(run), options)->workspace_bytes;
+    int64_t least = least_workspace(build(run), *options, 0);
+    ENSURE(&run->context, least <= usual);
+    options->has_workspace_limit = true;
+    options->max_workspace = least;
+    if (random_one_in(&run->random, 2))
+        options->max_workspace += (usual - least) * random_between(&run->random, 0, 99) / 100;
+}
+
 static PassOptions choose_options(Run *run) {
     Random *random = &run->random;
     PassOptions options = {.verify = true};
     options.unoptimized = random_one_in(random, 8);
     options.threads = random_one_in(random, 4) ? random_between(random, 2, 3) : 1;
     options.no_winograd = random_one_in(random, 8);
-    run->context.place =
-        format_string(&run->context, "with --threads %d%s%s", options.threads,
-                      options.unoptimized ? " -O0" : "", options.no_winograd ? " --no-winograd" : "");
+    options.is_for_size = random_one_in(random, 8);
+    if (run->trial.method == METHOD_LIMITED)
+        choose_limit(run, &options);
+    run->context.place = format_string(&run->context, "with --threads %d%s%s", options.threads,
+                                       options.unoptimized ? " -O0" : "",
+                                       options.no_winograd ? " --no-winograd" : "");
+    if (options.is_for_size)
+        run->context.place = format_string(&run->context, "%s -Os", run->context.place);
+    if (options.has_workspace_limit)
+        run->context.place = format_string(&run->context, "%s --max-workspace %" PRId64,
+                                           run->context.place, options.max_workspace);
     return options;
 }
 
@@ -131,6 +151,8 @@ static void check_engine(Run *run) {
     Graph *graph = build(run);
     PassOptions options = choose_options(run);
     const Schedule *schedule = compile_graph(graph, &options);
+    ENSURE(context,
+           !options.has_workspace_limit || schedule->workspace_bytes <= options.max_workspace);
     LIST(void *) buffers = {0};
     FOR_EACH (input, graph->inputs)
         PUSH(context, buffers, exact_tensor(run, graph, input, run->inputs[input_at]));

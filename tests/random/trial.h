@@ -4,16 +4,16 @@
 
 #include "base/context.h"
 
-typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC } Method;
+typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC, METHOD_LIMITED } Method;
 
 typedef struct {
     const char *json;
     uint64_t seed; // of the run-time sizes, the inputs and the options
-    Method method; // the evaluator after each pass, or an engine
+    Method method; // the evaluator after each pass, an engine, or libtcc within a limit
 } Trial;
 
 typedef enum {
-    VERDICT_FAULT,   // a wrong result, a crash, a hang or an internal error
+    VERDICT_FAULT, // a wrong result, a crash, a hang or an internal error
     VERDICT_AGREES,
     VERDICT_ROUNDS,  // it differs only where rounding errors move the evaluator's result as far
     VERDICT_REFUSED, // the graph does not build, or does not take these inputs

@@ -69,13 +69,30 @@ GK_INLINE gk_words gk_centred_words(gk_narrow input, ptrdiff_t offset) {
                         gk_splat_word(input.zero));
 }
 
+// Centres half a vector of terms, if there are `count` to allow that. Returns how many it did.
+GK_INLINE ptrdiff_t gk_centre_half(gk_narrow input, ptrdiff_t offset, ptrdiff_t count,
+                                   int16_t *to) {
+#if GK_LANES > 1
+    if (count >= GK_LANES) {
+        *(gk_shorts *)to = gk_widen_to_shorts((const uint8_t *)input.data + offset, input.type) -
+                           (int16_t)input.zero;
+        return GK_LANES;
+    }
+#else
+    (void)input, (void)offset, (void)count, (void)to;
+#endif
+    return 0;
+}
+
 // Centres the terms of one tap. The last vector overlaps the one before it.
 GK_INLINE void gk_centre_tap(const gk_shape *shape, gk_narrow input, ptrdiff_t offset,
                              int16_t *to) {
     ptrdiff_t last = shape->depth - GK_WORDS;
     if (shape->depth_stride != 1 || last < 0) {
+        ptrdiff_t done =
+            shape->depth_stride == 1 ? gk_centre_half(input, offset, shape->depth, to) : 0;
         GK_UNROLL
-        for (ptrdiff_t k = 0; k < shape->depth; k++)
+        for (ptrdiff_t k = done; k < shape->depth; k++)
             to[k] = (int16_t)(gk_level(input.data, offset + k * shape->depth_stride, input.type) -
                               input.zero);
         return;

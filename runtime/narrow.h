@@ -39,6 +39,11 @@ typedef int8_t gk_signed_bytes __attribute__((vector_size(GK_LANES), aligned(1),
 typedef uint8_t gk_bytes __attribute__((vector_size(GK_LANES), aligned(1), may_alias));
 typedef int16_t gk_shorts __attribute__((vector_size(GK_LANES * 2), aligned(2), may_alias));
 
+GK_INLINE gk_shorts gk_widen_to_shorts(const void *from, int type) {
+    return type == GK_INT8 ? __builtin_convertvector(*(const gk_signed_bytes *)from, gk_shorts)
+                           : __builtin_convertvector(*(const gk_bytes *)from, gk_shorts);
+}
+
 // gcc would widen in several steps.
 GK_INLINE gk_vector gk_widen_bytes(const void *from, int type) {
     gk_mask levels;
@@ -48,10 +53,7 @@ GK_INLINE gk_vector gk_widen_bytes(const void *from, int type) {
     else
         __asm__("vpmovzxbd %1, %0" : "=v"(levels) : "m"(*(const gk_bytes *)from));
 #else
-    gk_shorts shorts = type == GK_INT8
-                           ? __builtin_convertvector(*(const gk_signed_bytes *)from, gk_shorts)
-                           : __builtin_convertvector(*(const gk_bytes *)from, gk_shorts);
-    levels = __builtin_convertvector(shorts, gk_mask);
+    levels = __builtin_convertvector(gk_widen_to_shorts(from, type), gk_mask);
 #endif
     return __builtin_convertvector(levels, gk_vector);
 }
@@ -149,6 +151,31 @@ GK_INLINE void gk_store_levels(void *to, gk_vector v, int lanes) {
     }
 #endif
     gk_store_levels_strided(to, 1, v, lanes);
+}
+
+// Stores round_even(quotient) + zero as int8 or uint8, saturated. NaN stores 0.
+GK_INLINE void gk_store_quantized(void *to, gk_vector quotient, int zero, int type, int lanes) {
+#if defined(GK_X86_WORDS) && GK_LANES == 8
+    // Packing saturates, and the conversion gives the least integer for NaN and for what is far too
+    // low. An int8 is made as the uint8 that is 128 more.
+    if (lanes == GK_LANES) {
+        typedef int16_t shorts __attribute__((vector_size(16)));
+        gk_vector limited = gk_at_most(quotient, gk_splat(512));
+        if (type == GK_INT8)
+            limited = gk_select(limited <= 512, limited, gk_splat((float)-zero));
+        gk_mask whole = (gk_mask)__builtin_ia32_cvtps2dq256(limited);
+        shorts words = __builtin_ia32_packssdw128(__builtin_ia32_vextractf128_si256(whole, 0),
+                                                  __builtin_ia32_vextractf128_si256(whole, 1));
+        words += (int16_t)(type == GK_INT8 ? zero + 128 : zero);
+        words = (shorts)__builtin_ia32_packuswb128(words, words);
+        words ^= (int16_t)(type == GK_INT8 ? -0x7f80 : 0);
+        memcpy(to, &words, GK_LANES);
+        return;
+    }
+#endif
+    gk_vector level = gk_round_even(quotient) + (float)zero;
+    level = gk_at_least(level, gk_splat(type == GK_INT8 ? INT8_MIN : 0));
+    gk_store_levels(to, gk_at_most(level, gk_splat(type == GK_INT8 ? INT8_MAX : UINT8_MAX)), lanes);
 }
 
 #endif

@@ -195,8 +195,24 @@ const char *write_vector(Writer *writer, Expr e) {
     return define_local(writer, e, FORM_VECTOR, is_mask ? "gk_mask" : "gk_vector", code);
 }
 
+// Rounding and storing together take fewer steps. Returns false if the value has another form.
+static bool write_quantizing_store(Writer *writer, const Tensor *tensor, Index offset, Expr value) {
+    Expr quotient = NULL, zero = NULL;
+    if (!is_quantize(value) || !match_quantize(value, &quotient, &zero) ||
+        expr_varies(writer, zero) || !is_level_of(zero, value->dtype))
+        return false;
+    const char *vector = write_vector(writer, quotient), *origin = write_scalar(writer, zero);
+    const char *pointer = tensor_parameter(writer, tensor, true);
+    write_line(writer, "gk_store_quantized(%s + %s, %s, (int)%s, %s, lanes);", pointer,
+               write_index_operand(writer, offset), vector, origin,
+               element_type_name(value->dtype));
+    return true;
+}
+
 void write_vector_store(Writer *writer, const Tensor *tensor, Index offset, Expr value) {
     Size stride = index_stride(offset, writer->vector_axis);
+    if (stride && index_is(stride, 1) && write_quantizing_store(writer, tensor, offset, value))
+        return;
     bool is_levels = dtype_is_byte(tensor->dtype);
     if (stride) {
         const char *vector = write_vector(writer, is_quantize(value) ? value->operands[0] : value);

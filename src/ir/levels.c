@@ -13,7 +13,7 @@ static Range type_range(DType dtype) {
     return (Range){real_value(dtype_lowest(dtype), dtype), real_value(dtype_highest(dtype), dtype)};
 }
 
-static bool is_level_of(Expr zero, DType dtype) {
+bool is_level_of(Expr zero, DType dtype) {
     if (!dtype_is_integer(dtype))
         return false;
     if (!expr_is_constant(zero))

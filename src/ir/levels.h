@@ -17,6 +17,9 @@ typedef struct {
 } Widening;
 bool match_widening(Expr e, Widening *parts);
 
+// Whether a zero point is certain to be one of the values of an integer type.
+bool is_level_of(Expr zero, DType dtype);
+
 // The load that `e` widens and centres, but does not scale; otherwise `e` itself.
 Expr stored_load(Expr e);
 

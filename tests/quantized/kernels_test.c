@@ -1,4 +1,5 @@
 // The routines on levels and narrow weights give the evaluator's bits, at every vector width.
+#include <math.h>
 #include <stdlib.h>
 
 #include "ops/shared/contract.h"
@@ -7,8 +8,10 @@
 #include "ops/shared/view.h"
 #include "tests/quantized/layers.h"
 
-#define U8(zero) {DTYPE_UINT8, zero}
-#define S8(zero) {DTYPE_INT8, zero}
+#define U8(zero) \
+    { DTYPE_UINT8, zero }
+#define S8(zero) \
+    { DTYPE_INT8, zero }
 
 static void add_convolutions(Maker *maker) {
     static const Convolution layers[] = {
@@ -29,8 +32,10 @@ static void add_pools_and_maps(Maker *maker) {
     Window window = window_over(graph, SHAPE(graph, 5, 6), SHAPE(graph, 2, 2), &options);
     add_output(maker, build_pool(graph, COMBINE_MAX, x, &window));
     Tensor *real = dequantized(maker, x, -3, DTYPE_FLOAT32);
-    add_output(maker, quantized(maker, build_average_pool(graph, real, &window, true), (Levels)U8(90), 0.25));
-    Tensor *other = dequantized(maker, level_input(maker, DTYPE_UINT8, levels->shape), 128, DTYPE_FLOAT32);
+    add_output(maker, quantized(maker, build_average_pool(graph, real, &window, true),
+                                (Levels)U8(90), 0.25));
+    Tensor *other =
+        dequantized(maker, level_input(maker, DTYPE_UINT8, levels->shape), 128, DTYPE_FLOAT32);
     Tensor *sum = build_binary(graph, OP_ADD, dequantized(maker, levels, 5, DTYPE_FLOAT32), other);
     add_output(maker, quantized(maker, sum, (Levels)S8(11), 0.5));
 }
@@ -38,15 +43,18 @@ static void add_pools_and_maps(Maker *maker) {
 // Halves of whole numbers, as inputs to narrow weights.
 static Tensor *exact_reals(Maker *maker, Shape shape) {
     Tensor *levels = level_input(maker, DTYPE_INT8, shape);
-    return build_with_number(maker->graph, OP_MAX, dequantized(maker, levels, 0, DTYPE_FLOAT32), -20);
+    return build_with_number(maker->graph, OP_MAX, dequantized(maker, levels, 0, DTYPE_FLOAT32),
+                             -20);
 }
 
 static void add_narrow_weights(Maker *maker) {
     Graph *graph = maker->graph;
     Shape shape = SHAPE(graph, 37, 23);
-    Tensor *bytes = dequantized(maker, level_constant(maker, DTYPE_UINT8, shape), 100, DTYPE_FLOAT32);
+    Tensor *bytes =
+        dequantized(maker, level_constant(maker, DTYPE_UINT8, shape), 100, DTYPE_FLOAT32);
     Tensor *halves = build_cast(graph, level_constant(maker, DTYPE_INT8, shape), DTYPE_FLOAT16);
-    add_output(maker, build_matmul(graph, exact_reals(maker, SHAPE(graph, 1, 23)), bytes, false, true));
+    add_output(maker,
+               build_matmul(graph, exact_reals(maker, SHAPE(graph, 1, 23)), bytes, false, true));
     add_output(maker, build_matmul(graph, exact_reals(maker, SHAPE(graph, 7, 23)),
                                    build_cast(graph, halves, DTYPE_FLOAT32), false, true));
 }
@@ -58,11 +66,13 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     add_pools_and_maps(&maker);
     add_narrow_weights(&maker);
     add_product(&maker, level_input(&maker, DTYPE_UINT8, SHAPE(maker.graph, 1, 75)),
-                level_constant(&maker, DTYPE_INT8, SHAPE(maker.graph, 41, 75)), 255, 0, RESULT_REALS);
-    const Schedule *schedule = expect_exact(&maker, &(PassOptions){.threads = threads}, engine, NULL);
+                level_constant(&maker, DTYPE_INT8, SHAPE(maker.graph, 41, 75)), 255, 0,
+                RESULT_REALS);
+    const Schedule *schedule =
+        expect_exact(&maker, &(PassOptions){.threads = threads}, engine, NULL);
     cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 3);
     static const Routine others[] = {ROUTINE_INTEGER_WINOGRAD, ROUTINE_DEPTHWISE, ROUTINE_POOL_MAX,
-                                     ROUTINE_POOL_SUM, ROUTINE_MATVEC, ROUTINE_MATMUL};
+                                     ROUTINE_POOL_SUM,         ROUTINE_MATVEC,    ROUTINE_MATMUL};
     for (int k = 0; k < COUNT_OF(others); k++)
         cr_expect_eq(count_routine(schedule, others[k]), 1, "%s", routine_name(others[k]));
 }
@@ -73,7 +83,9 @@ CONTEXT_TEST(integers, native) { check_every_routine(context, ENGINE_CC, "cc" ST
 CONTEXT_TEST(integers, clang_on_three_threads) {
     check_every_routine(context, ENGINE_CC, "clang" STRICT, 3);
 }
-CONTEXT_TEST(integers, scalar) { check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=1" STRICT, 1); }
+CONTEXT_TEST(integers, scalar) {
+    check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=1" STRICT, 1);
+}
 CONTEXT_TEST(integers, four_lanes) {
     check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=4" STRICT, 2);
 }
@@ -97,7 +109,8 @@ CONTEXT_TEST(integers, never_saturate) {
             add_convolution(&maker, &layers[k]);
         for (int depth = 16000; depth <= 40000; depth += 24000) // the second wraps
             add_product(&maker, level_input(&maker, DTYPE_UINT8, SHAPE(maker.graph, 2, depth)),
-                        level_constant(&maker, DTYPE_UINT8, SHAPE(maker.graph, 9, depth)), 0, 0, RESULT_SUMS);
+                        level_constant(&maker, DTYPE_UINT8, SHAPE(maker.graph, 9, depth)), 0, 0,
+                        RESULT_SUMS);
         const Schedule *schedule = expect_exact(&maker, NULL, ENGINE_TCC, NULL);
         cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_WINOGRAD), 2);
         cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 2);
@@ -113,16 +126,21 @@ CONTEXT_TEST(integers, take_run_time_sizes_and_weights) {
         Size rows = add_symbol(graph, "rows", 1, 20), columns = add_symbol(graph, "columns", 1, 33);
         Size depth = add_symbol(graph, "depth", 1, 40), two = graph_size(graph, 2);
         add_product(&maker, level_input(&maker, DTYPE_UINT8, TUPLE(two, rows, depth)),
-                    level_input(&maker, DTYPE_UINT8, TUPLE(two, columns, depth)), 3, 200, RESULT_LEVELS);
+                    level_input(&maker, DTYPE_UINT8, TUPLE(two, columns, depth)), 3, 200,
+                    RESULT_LEVELS);
         add_product(&maker, level_input(&maker, DTYPE_INT8, TUPLE(rows, graph_size(graph, 50))),
-                    level_constant(&maker, DTYPE_INT8, SHAPE(graph, 24, 50)), 0, PER_CHANNEL, RESULT_SUMS);
-        cr_expect_eq(count_routine(expect_exact(&maker, NULL, ENGINE_TCC, sizes[k]), ROUTINE_INTEGER_MATMUL), 2);
+                    level_constant(&maker, DTYPE_INT8, SHAPE(graph, 24, 50)), 0, PER_CHANNEL,
+                    RESULT_SUMS);
+        cr_expect_eq(
+            count_routine(expect_exact(&maker, NULL, ENGINE_TCC, sizes[k]), ROUTINE_INTEGER_MATMUL),
+            2);
     }
 }
 
 static Levels random_levels(Random *random, bool is_of_weights) {
     DType dtype = random_between(random, 0, 1) ? DTYPE_INT8 : DTYPE_UINT8;
-    int64_t zero = random_between(random, dtype_lowest(dtype).integer, dtype_highest(dtype).integer);
+    int64_t zero =
+        random_between(random, dtype_lowest(dtype).integer, dtype_highest(dtype).integer);
     int64_t kind = random_between(random, 0, is_of_weights ? 3 : 15);
     return (Levels){dtype, kind == 0 ? PER_CHANNEL : kind == 1 ? 0 : (int)zero};
 }
@@ -158,5 +176,30 @@ CONTEXT_TEST(integers, random_layers) {
         Convolution c = random_convolution(&maker.random);
         add_convolution(&maker, &c);
         expect_exact(&maker, &(PassOptions){.threads = 1 + (int)(seed % 3)}, ENGINE_TCC, NULL);
+    }
+}
+
+static void check_rounding(Context *context, Engine engine) {
+    static const float values[] = {0.5F, 1.5F,  2.5F, -0.5F, -1.5F, 126.5F, 127.5F,   254.5F,
+                                   300,  -300,  4e4F, -4e4F, 3e9F,  -3e9F,  INFINITY, -INFINITY,
+                                   NAN,  1e-3F, 3.5F, -2.5F, NAN,   1e30F,  -1e30F};
+    static const Levels targets[] = {U8(0), U8(255), U8(3), S8(-128), S8(127), S8(-3)};
+    Maker maker = {graph_new(context), {0}, FILL_RANDOM};
+    Tensor *x = level_input(&maker, DTYPE_FLOAT32, SHAPE(maker.graph, COUNT_OF(values)));
+    for (int k = 0; k < COUNT_OF(targets); k++)
+        add_output(&maker, quantized(&maker, x, targets[k], 1));
+    ArrayList inputs = random_inputs(maker.graph, NULL, 0);
+    inputs.items[0].data = values;
+    ArrayList expected = run_evaluator(maker.graph, NULL, inputs);
+    const Schedule *schedule = compile_graph(maker.graph, &(PassOptions){0});
+    expect_close(run_engine(schedule, engine, NULL, inputs), expected, 0);
+}
+
+CONTEXT_TEST(integers, round_ties_to_even_and_saturate) {
+    check_rounding(context, ENGINE_TCC);
+    static const char *const compilers[] = {"cc", "cc -DGK_LANES=4", "cc -DGK_LANES=1", "clang"};
+    for (int k = 0; k < COUNT_OF(compilers); k++) {
+        cr_assert_eq(setenv("CC", compilers[k], 1), 0);
+        check_rounding(context, ENGINE_CC);
     }
 }

@@ -6,7 +6,7 @@
 bool has_transform(const Node *node) {
     Routine routine = node->tuning ? node->tuning->routine : ROUTINE_MATMUL;
     return routine == ROUTINE_WINOGRAD || routine == ROUTINE_PAIRED ||
-           routine == ROUTINE_INTEGER_WINOGRAD;
+           routine == ROUTINE_INTEGER_PAIRED || routine == ROUTINE_INTEGER_WINOGRAD;
 }
 
 Node *without_transform(Node *node) {

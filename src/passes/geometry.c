@@ -25,9 +25,9 @@ typedef struct {
 } Runs;
 
 const char *routine_name(Routine routine) {
-    static const char *const names[] = {"matmul",         "matvec",          "paired",   "winograd",
-                                        "depthwise",      "pool_sum",        "pool_max", "pool_min",
-                                        "integer_matmul", "integer_winograd"};
+    static const char *const names[] = {
+        "matmul",   "matvec",   "paired",         "winograd",       "depthwise",       "pool_sum",
+        "pool_max", "pool_min", "integer_matmul", "integer_paired", "integer_winograd"};
     return names[routine];
 }
 

@@ -14,10 +14,14 @@ enum {
     PLANE_SLACK = 32,     // as GK_PLANE_SLACK
     MIN_PATCH_DEPTH = 32, // the most words in a vector
     MIN_PATCHES = 8,      // fewer do not repay the transform of the weights
+    MIN_PAIRED_TERMS = 64,
+    MIN_PAIRED_COLUMNS = 64,
+    MIN_PAIRED_ROWS = 40,
+    MAX_PAIRED_TILES = 24,
     // Weights up to this size stay in the second-level cache, so one tile of rows at a time does.
     RESIDENT_WEIGHT_BYTES = 128 * 1024,
     BLOCK_BYTES = 192 * 1024, // of centred rows
-    MIN_BLOCK_TILES = 9,      // of patches: each block transforms all the weights again
+    MIN_BLOCK_TILES = 9,      // where each block transforms or widens all the weights again
 };
 
 static double greatest_sum(const Nest *nest) {
@@ -145,6 +149,14 @@ static bool suits_winograd(const Geometry *geometry) {
            count_patches(geometry) >= MIN_PATCHES;
 }
 
+static bool suits_pairs(const Nest *nest, const Tuning *tuning) {
+    Size terms = shape_count(nest->pool, term_shape(nest)), columns = nest->box.at[nest->kept - 1];
+    Axes rows = first_axes(nest->kept - 1) & ~first_axes(tuning->batch_axes);
+    return expr_is_constant(terms) && terms->low % 32 == 0 && terms->low >= MIN_PAIRED_TERMS &&
+           expr_is_constant(columns) && columns->low % PANEL_COLUMNS == 0 &&
+           columns->low >= MIN_PAIRED_COLUMNS && count_points(nest, rows) >= MIN_PAIRED_ROWS;
+}
+
 void consider_integer_winograd(const Nest *nest, Tuning *tuning) {
     Geometry geometry;
     Tuning trial = *tuning;
@@ -152,6 +164,8 @@ void consider_integer_winograd(const Nest *nest, Tuning *tuning) {
     if (4 * greatest_sum(nest) <= INT32_MAX && describe_geometry(nest, &trial, &geometry) &&
         suits_winograd(&geometry))
         *tuning = trial;
+    else if (suits_pairs(nest, tuning))
+        tuning->routine = ROUTINE_INTEGER_PAIRED;
 }
 
 // How many tiles make a block, so that the blocks are even and have at most `most`.
@@ -164,6 +178,7 @@ void lower_integers(Kernel *kernel) {
     const Nest *nest = &kernel->node->nest;
     Geometry *geometry = &kernel->geometry;
     int64_t block = 1, words = 0, terms = shape_max_count(term_shape(nest));
+    int64_t rows = kernel->nest.box.at[kernel->nest.kept - 2]->high;
     bool is_resident = terms * geometry->columns->high <= RESIDENT_WEIGHT_BYTES;
     if (kernel->tuning->routine == ROUTINE_INTEGER_WINOGRAD) {
         int64_t pitch = PATCH_POINTS * geometry->depth->high;
@@ -171,9 +186,12 @@ void lower_integers(Kernel *kernel) {
                            larger(BLOCK_BYTES / (2 * pitch * TILE_ROWS), MIN_BLOCK_TILES));
         words = (block * TILE_ROWS + PANEL_COLUMNS) * pitch +
                 (int64_t)2 * PATCH_POINTS * (TILE_ROWS * PANEL_COLUMNS + PLANE_SLACK);
+    } else if (kernel->tuning->routine == ROUTINE_INTEGER_PAIRED) {
+        int64_t most = larger(BLOCK_BYTES / (2 * terms * TILE_ROWS), MIN_BLOCK_TILES);
+        block = round_up(even_block(rows, smaller(most, MAX_PAIRED_TILES)), 2);
+        words = block * TILE_ROWS * (terms + 2) + PANEL_COLUMNS * terms;
     } else {
         int64_t pitch = round_up(terms, 2);
-        int64_t rows = kernel->nest.box.at[kernel->nest.kept - 2]->high;
         if (!is_resident)
             block = even_block(rows, BLOCK_BYTES / (2 * pitch * TILE_ROWS));
         words = smaller(block * TILE_ROWS, rows) * pitch;

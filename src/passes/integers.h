@@ -1,4 +1,4 @@
-// Integer products on the routines of runtime/integer_matmul.h and runtime/integer_winograd.h.
+// Integer products on the routines of runtime/integer_*.h.
 #ifndef GRAPHCC_PASSES_INTEGERS_H
 #define GRAPHCC_PASSES_INTEGERS_H
 
@@ -18,7 +18,8 @@ Expr pack_pairs(Graph *graph, const Nest *nest, Expr weights);
 // The number of a term among the packed ones; NULL if the nest no longer runs over just those.
 Index term_number(const Nest *nest);
 
-// Changes `tuning` to Winograd's algorithm if that can be used, and should be faster.
+// Changes `tuning` to one of Winograd's algorithms, F(2x2) or paired terms, if that can be used,
+// and should be faster.
 void consider_integer_winograd(const Nest *nest, Tuning *tuning);
 // Chooses the blocks of a kernel that has its geometry, and gives it its scratch.
 void lower_integers(Kernel *kernel);

@@ -19,6 +19,7 @@ typedef enum {
     ROUTINE_POOL_MAX,
     ROUTINE_POOL_MIN,
     ROUTINE_INTEGER_MATMUL, // also convolution, and a single row
+    ROUTINE_INTEGER_PAIRED,
     ROUTINE_INTEGER_WINOGRAD,
     ROUTINE_COUNT
 } Routine;

@@ -18,6 +18,7 @@ static void add_convolutions(Maker *maker) {
         {1, 3, 11, 9, 10, 3, 2, 1, 1, 1, U8(131), S8(0), RESULT_LEVELS, true},
         {2, 17, 5, 6, 21, 3, 1, 2, 2, 1, S8(-7), U8(PER_CHANNEL), RESULT_SUMS, false},
         {2, 34, 5, 7, 19, 3, 1, 1, 1, 1, U8(9), S8(PER_CHANNEL), RESULT_LEVELS, false},
+        {1, 24, 6, 12, 64, 2, 1, 1, 0, 1, U8(250), U8(PER_CHANNEL), RESULT_LEVELS, false},
         {1, 19, 4, 11, 19, 3, 1, 1, 1, 19, S8(20), U8(77), RESULT_LEVELS, false},
     };
     for (int k = 0; k < COUNT_OF(layers); k++)
@@ -71,8 +72,9 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     const Schedule *schedule =
         expect_exact(&maker, &(PassOptions){.threads = threads}, engine, NULL);
     cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 3);
-    static const Routine others[] = {ROUTINE_INTEGER_WINOGRAD, ROUTINE_DEPTHWISE, ROUTINE_POOL_MAX,
-                                     ROUTINE_POOL_SUM,         ROUTINE_MATVEC,    ROUTINE_MATMUL};
+    static const Routine others[] = {
+        ROUTINE_INTEGER_PAIRED, ROUTINE_INTEGER_WINOGRAD, ROUTINE_DEPTHWISE, ROUTINE_POOL_MAX,
+        ROUTINE_POOL_SUM,       ROUTINE_MATVEC,           ROUTINE_MATMUL};
     for (int k = 0; k < COUNT_OF(others); k++)
         cr_expect_eq(count_routine(schedule, others[k]), 1, "%s", routine_name(others[k]));
 }
@@ -100,6 +102,7 @@ CONTEXT_TEST(integers, never_saturate) {
         {1, 900, 6, 6, 16, 3, 1, 1, 1, 1, U8(0), U8(0), RESULT_SUMS, false},
         {1, 900, 6, 6, 16, 3, 1, 1, 1, 1, S8(127), S8(-128), RESULT_SUMS, false},
         {1, 1000, 6, 6, 16, 3, 1, 1, 1, 1, U8(0), S8(-128), RESULT_SUMS, false},
+        {1, 2048, 5, 9, 64, 1, 1, 1, 0, 1, U8(0), U8(0), RESULT_SUMS, false},
         {1, 16, 16, 17, 16, 16, 1, 1, 0, 16, U8(0), U8(0), RESULT_SUMS, false},
         {1, 16, 17, 18, 16, 17, 1, 1, 0, 16, U8(0), U8(0), RESULT_SUMS, false},
     };
@@ -113,6 +116,7 @@ CONTEXT_TEST(integers, never_saturate) {
                         RESULT_SUMS);
         const Schedule *schedule = expect_exact(&maker, NULL, ENGINE_TCC, NULL);
         cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_WINOGRAD), 2);
+        cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_PAIRED), 1);
         cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 2);
         cr_expect_eq(count_routine(schedule, ROUTINE_DEPTHWISE), 1);
     }
@@ -148,12 +152,16 @@ static Levels random_levels(Random *random, bool is_of_weights) {
 static Convolution random_convolution(Random *random) {
 #define PICK(low, high) (int)random_between(random, low, high)
     Convolution c = {.batch = PICK(1, 2), .groups = 1, .kernel = 3, .stride = 1, .dilation = 1};
-    int kind = PICK(0, 3); // for Winograd, depthwise, grouped, or any
+    int kind = PICK(0, 4); // for Winograd, depthwise, grouped, any, or for paired terms
     c.channels = kind == 0 ? 2 * PICK(16, 24) : PICK(1, 20);
     c.filters = kind == 1 ? c.channels * PICK(1, 2) : PICK(1, 40);
     c.groups = kind == 1 ? c.channels : kind == 2 ? PICK(2, 3) : 1;
     c.channels *= kind == 2 ? c.groups : 1;
     c.filters *= kind == 2 ? c.groups : 1;
+    if (kind == 4) {
+        c.channels = 32 * PICK(1, 2);
+        c.filters = 16 * PICK(4, 5);
+    }
     if (kind != 0) {
         c.kernel = PICK(1, 4);
         c.stride = PICK(1, 2);

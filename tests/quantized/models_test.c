@@ -45,11 +45,18 @@ CONTEXT_TEST(quantized_layers, follow_their_definitions) {
         {"QLinearSigmoid", X "'fine','z'", "", 8, {37, 60, 83, 98, 22, 60, 105, 108}},
         {"QLinearLeakyRelu", X "'s','z'", "'alpha':0.5", 8, {9, 10, 12, 14, 8, 10, 16, 18}},
         {"QLinearSoftmax", X "'fine','z'", "'opset':13", 8, {37, 83, 37, 83, 22, 98, 37, 83}},
-        {"QLinearSoftmax", X "'fine','z'", "'opset':11,'axis':2", 8, {13, 19, 34, 74, 10, 11, 36, 82}},
+        {"QLinearSoftmax",
+         X "'fine','z'",
+         "'opset':11,'axis':2",
+         8,
+         {13, 19, 34, 74, 10, 11, 36, 82}},
         {"QLinearGlobalAveragePool", X "'fine','z'", "", 2, {60, 135}},
         {"QLinearGlobalAveragePool", X "'fine','z'", "'channels_last':1", 2, {35, 160}},
         {"QLinearAveragePool", X "'fine','z'", "'kernel_shape':[2,1]", 4, {10, 110, 60, 210}},
-        {"QLinearConcat", "'s','z'," X "'x','s','z'", "'axis':-1", 16,
+        {"QLinearConcat",
+         "'s','z'," X "'x','s','z'",
+         "'axis':-1",
+         16,
          {8, 10, 8, 10, 12, 14, 12, 14, 6, 10, 6, 10, 16, 18, 16, 18}},
         {"QGemm", "'a','s','z','b','bs','bz','c'", "'transB':1,'alpha':2", 3, {16, 44, 12}},
         {"QGemm", "'a','s','z','b','bs','bz','','s','z'", "'transB':1", 3, {24, 54, 23}},
@@ -63,8 +70,8 @@ CONTEXT_TEST(quantized_layers, follow_their_definitions) {
         Array y = run_engine(schedule, ENGINE_TCC, NULL, inputs).items[0];
         cr_assert_eq(array_count(&y), cases[k].count, "case %d", k);
         for (int at = 0; at < cases[k].count; at++)
-            cr_expect_eq(element_value(y.data, y.dtype, at), cases[k].expected[at], "case %d: %g at %d", k,
-                         element_value(y.data, y.dtype, at), at);
+            cr_expect_eq(element_value(y.data, y.dtype, at), cases[k].expected[at],
+                         "case %d: %g at %d", k, element_value(y.data, y.dtype, at), at);
     }
 }
 
@@ -83,7 +90,8 @@ IR_TEST(quantized_layers, refuse_wrong_operands) {
 
 static Tensor *dense_layer(Maker *maker, Tensor *x) {
     Tensor *w = level_constant(maker, DTYPE_INT8, SHAPE(maker->graph, 64, 64));
-    Tensor *y = build_matmul(maker->graph, x, dequantized(maker, w, PER_CHANNEL, DTYPE_FLOAT32), false, true);
+    Tensor *y = build_matmul(maker->graph, x, dequantized(maker, w, PER_CHANNEL, DTYPE_FLOAT32),
+                             false, true);
     return dequantized(maker, quantized(maker, y, (Levels){DTYPE_INT8, 3}, 64), 3, DTYPE_FLOAT32);
 }
 
@@ -95,7 +103,7 @@ CONTEXT_TEST(quantized_models, stay_8_bit_across_a_residual_block) {
     y = build_binary(maker.graph, OP_ADD, x, y);
     add_output(&maker, quantized(&maker, y, (Levels){DTYPE_INT8, 0}, 0.5));
     const Schedule *schedule = expect_exact(&maker, NULL, ENGINE_TCC, NULL);
-    cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 3);
+    cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_PAIRED), 3);
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)
             cr_expect_eq(kernel->nest.output->dtype, DTYPE_INT8);
@@ -113,7 +121,8 @@ CONTEXT_TEST(quantized_models, are_integer_products_when_quantized_dynamically) 
         "{'op':'onnx.Mul','inputs':['f','s'],'outputs':['y']}],'outputs':['y']}",
         NULL);
     Maker maker = {graph, {5}, FILL_RANDOM};
-    cr_expect_eq(count_routine(expect_exact(&maker, NULL, ENGINE_TCC, NULL), ROUTINE_INTEGER_MATMUL), 1);
+    cr_expect_eq(
+        count_routine(expect_exact(&maker, NULL, ENGINE_TCC, NULL), ROUTINE_INTEGER_MATMUL), 1);
 }
 
 // y = x @ w + table[i], with one column of w multiplied by `size`.
@@ -124,14 +133,18 @@ static const Schedule *narrowed(Context *context, DType dtype, float size, doubl
     Tensor *table = random_constant(graph, &random, DTYPE_FLOAT32, SHAPE(graph, 256, 64));
     for (size_t row = 0; row < 256; row++)
         ((float *)w->data)[row * 64] *= size;
-    Tensor *y = build_matmul(graph, graph_input(graph, "x", DTYPE_FLOAT32, SHAPE(graph, 256)), w, false, false);
-    Expr choice = expr_cast(element_of(graph_input(graph, "i", DTYPE_INT32, (Shape){0})), DTYPE_INT64);
+    Tensor *y = build_matmul(graph, graph_input(graph, "x", DTYPE_FLOAT32, SHAPE(graph, 256)), w,
+                             false, false);
+    Expr choice =
+        expr_cast(element_of(graph_input(graph, "i", DTYPE_INT32, (Shape){0})), DTYPE_INT64);
     Tuple at = TUPLE(index_clamp(choice, graph_size(graph, 255)), shape_variables(y->shape).at[0]);
-    graph_output(graph, "y", graph_map(graph, y->shape, expr_add(element_of(y), expr_load(table, at))));
+    graph_output(graph, "y",
+                 graph_map(graph, y->shape, expr_add(element_of(y), expr_load(table, at))));
 
     ArrayList inputs = random_inputs(graph, NULL, 7);
     const float *expected = run_evaluator(graph, NULL, inputs).items[0].data;
-    const Schedule *schedule = compile_graph(graph, &(PassOptions){.verify = true, .weight_type = dtype});
+    const Schedule *schedule =
+        compile_graph(graph, &(PassOptions){.verify = true, .weight_type = dtype});
     const float *actual = run_engine(schedule, ENGINE_TCC, NULL, inputs).items[0].data;
     for (int k = 0; k < 64; k++)
         cr_expect_float_eq(actual[k], expected[k], tolerance * (k ? 1 : fmax(size, 1)));
@@ -142,14 +155,16 @@ CONTEXT_TEST(narrow_weights, take_a_half_or_a_quarter) {
     const int64_t elements = (int64_t)2 * 256 * 64;
     cr_expect_eq(narrowed(context, DTYPE_FLOAT32, 1, 1e-4)->weight_bytes, 4 * elements);
     cr_expect_eq(narrowed(context, DTYPE_FLOAT16, 1, 5e-3)->weight_bytes, 2 * elements);
-    cr_expect_eq(narrowed(context, DTYPE_INT8, 1, 0.1)->weight_bytes, elements + (int64_t)4 * (256 + 64));
+    cr_expect_eq(narrowed(context, DTYPE_INT8, 1, 0.1)->weight_bytes,
+                 elements + (int64_t)4 * (256 + 64));
 }
 
 CONTEXT_TEST(narrow_weights, survive_extreme_columns) {
     narrowed(context, DTYPE_INT8, 0, 0.1);
     narrowed(context, DTYPE_INT8, 1e6F, 0.1);
     narrowed(context, DTYPE_FLOAT16, 1e-6F, 5e-3);
-    cr_expect_eq(narrowed(context, DTYPE_FLOAT16, 1e6F, 5e-3)->weight_bytes, (int64_t)(4 + 2) * 256 * 64);
+    cr_expect_eq(narrowed(context, DTYPE_FLOAT16, 1e6F, 5e-3)->weight_bytes,
+                 (int64_t)(4 + 2) * 256 * 64);
 }
 
 // y = relu(x) between two pairs of quantizing nodes. `scale` is the input's.
@@ -160,12 +175,15 @@ static Folder boundary_folder(Context *context, const char *scale, const char *o
         format_string(
             context,
             "{'graphcc':1,'opset':17,'inputs':[{'name':'x','dtype':'float32','shape':[4]}],"
-            "'constants':[{'name':'s','dtype':'float32',%s},{'name':'t','dtype':'float32','shape':[],'data':0.25},"
-            "{'name':'z','dtype':'int8','shape':[],'data':-3},{'name':'u','dtype':'uint8','shape':[],'data':7}],"
+            "'constants':[{'name':'s','dtype':'float32',%s},{'name':'t','dtype':'float32','shape':["
+            "],'data':0.25},"
+            "{'name':'z','dtype':'int8','shape':[],'data':-3},{'name':'u','dtype':'uint8','shape':["
+            "],'data':7}],"
             "'nodes':[{'op':'reshape','inputs':['x'],'outputs':['v'],'attrs':{'shape':[2,2]}},"
             "{'op':'onnx.QuantizeLinear','inputs':['v','s','z'],'outputs':['a']},"
             "{'op':'onnx.DequantizeLinear','inputs':['a','s','z'],'outputs':['b']},"
-            "{'op':'relu','inputs':['b'],'outputs':['c']},{'op':'relu','inputs':['x'],'outputs':['f']},"
+            "{'op':'relu','inputs':['b'],'outputs':['c']},{'op':'relu','inputs':['x'],'outputs':['"
+            "f']},"
             "{'op':'onnx.QuantizeLinear','inputs':['c','t','u'],'outputs':['d']},"
             "{'op':'onnx.DequantizeLinear','inputs':['d','t','u'],'outputs':['e']},"
             "{'op':'transpose','inputs':['e'],'outputs':['y']}],'outputs':[%s]}",
@@ -193,7 +211,8 @@ CONTEXT_TEST(quantized_io, passes_levels_and_defines_their_meaning) {
 }
 
 CONTEXT_TEST(quantized_io, leaves_an_input_that_is_also_read_as_floats) {
-    const char *listing = shell_ok(boundary_folder(context, HALF, "'y','f'"), "graphcc inspect q.json --quantized-io");
+    const char *listing = shell_ok(boundary_folder(context, HALF, "'y','f'"),
+                                   "graphcc inspect q.json --quantized-io");
     EXPECT_CONTAINS(listing, "x: float32[4]");
     EXPECT_CONTAINS(listing, "y: uint8[2, 2]");
     EXPECT_CONTAINS(listing, "f: float32[4]");
@@ -201,7 +220,9 @@ CONTEXT_TEST(quantized_io, leaves_an_input_that_is_also_read_as_floats) {
 
 CONTEXT_TEST(quantized_io, refuses_what_it_cannot_describe) {
     const char *command = "graphcc q.json --quantized-io -o model.c";
-    expect_refusal(shell(boundary_folder(context, HALF, "'f'"), "%s", command), 1, "finds no input");
-    expect_refusal(shell(boundary_folder(context, "'shape':[2],'data':[1,2]", "'y'"), "%s", command), 1,
-                   "quantize it per tensor");
+    expect_refusal(shell(boundary_folder(context, HALF, "'f'"), "%s", command), 1,
+                   "finds no input");
+    expect_refusal(
+        shell(boundary_folder(context, "'shape':[2],'data':[1,2]", "'y'"), "%s", command), 1,
+        "quantize it per tensor");
 }

@@ -3,6 +3,7 @@
 
 #include "jit/native/native.h"
 #include "passes/kernel.h"
+#include "runtime/integer_paired.h"
 #include "runtime/integer_winograd.h"
 #include "runtime/window.h"
 
@@ -12,6 +13,8 @@
 // clang-format off
 DEFINE_TYPED_ROUTINE(integer_matmul, gk_integer_matmul, FORM_ANY, GK_WORD_ROWS, GK_WORD_VECTORS, 0,
                      GIVEN_LEVELS, GK_INT8)
+DEFINE_TYPED_ROUTINE(paired_rows, gk_paired_word_rows, FORM_ANY, GK_PAIRED_WORD_ROWS, GK_WORD_VECTORS,
+                     0, GIVEN_LEVELS, GK_INT8)
 DEFINE_TYPED_ROUTINE(integer_winograd, gk_integer_winograd, FORM_ANY, 1, 1, 0, GIVEN_LEVELS, GK_INT8)
 DEFINE_TYPED_ROUTINE(matmul_bytes, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0, GK_FLOAT32, GK_INT8)
 DEFINE_TYPED_ROUTINE(matmul_halves, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0, GK_FLOAT32, GK_FLOAT16)
@@ -25,6 +28,11 @@ DEFINE_TYPED_ROUTINE(pool_sum, gk_pool_sum, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, 
 DEFINE_TYPED_ROUTINE(pool_max, gk_pool_max, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, GIVEN_LEVELS, GK_FLOAT32)
 DEFINE_TYPED_ROUTINE(pool_min, gk_pool_min, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, GIVEN_LEVELS, GK_FLOAT32)
 // clang-format on
+
+static void integer_paired(const gk_shape *shape, const gk_operands *operands,
+                           const gk_epilogue *epilogue) {
+    (gk_pairs_words(shape) ? paired_rows : integer_matmul)(shape, operands, epilogue);
+}
 
 static void matvec(const gk_shape *shape, const gk_operands *operands,
                    const gk_epilogue *epilogue) {
@@ -56,5 +64,6 @@ void NATIVE_NAME(add_narrow_routines)(gk_library *library) {
     library->narrow_routines[ROUTINE_POOL_MAX] = pool_max;
     library->narrow_routines[ROUTINE_POOL_MIN] = pool_min;
     library->narrow_routines[ROUTINE_INTEGER_MATMUL] = integer_matmul;
+    library->narrow_routines[ROUTINE_INTEGER_PAIRED] = integer_paired;
     library->narrow_routines[ROUTINE_INTEGER_WINOGRAD] = integer_winograd;
 }

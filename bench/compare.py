@@ -3,7 +3,10 @@
 import argparse
 import statistics
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import harness
@@ -37,14 +40,23 @@ def build_variants(name: str, threads: int, variants: list[str]) -> dict[str, Pa
 def measure(name: str, libraries: dict[str, Path], threads: int, rounds: int) -> Times:
     folder = ZOO / name
     inputs, expected = harness.load_tensors(folder, "input"), harness.load_tensors(folder, "output")
-    runners = {k: harness.graphcc_runner(path, inputs, expected) for k, path in libraries.items()}
-    runners["onnxruntime"] = harness.onnxruntime_runner(folder / "model.onnx", inputs, threads)
-    runners["openvino"] = harness.openvino_runner(folder / "model.onnx", inputs, threads)
+    model = folder / "model.onnx"
+    starts: dict[str, Callable[[], harness.Runner]] = {
+        variant: partial(harness.graphcc_runner, path, inputs, expected)
+        for variant, path in libraries.items()
+    }
+    starts["onnxruntime"] = partial(harness.onnxruntime_runner, model, inputs, threads)
+    runners = {
+        runner: harness.with_pinned_workers(start) if threads > 1 else start()
+        for runner, start in starts.items()
+    }
+    runners["openvino"] = harness.openvino_runner(model, inputs, threads)
     errors = {runner: harness.relative_error(run(), expected) for runner, run in runners.items()}
     for runner, error in errors.items():
         if error > harness.TOLERANCE:
             sys.exit(f"{name}: {runner} is off by {error:.2g} of the largest output")
-    history = harness.time_rounds(runners, rounds, rest=0.1 if threads > 1 else 0)
+    with harness.on_first_cpu() if threads > 1 else nullcontext():
+        history = harness.time_rounds(runners, rounds, rest=0.1 if threads > 1 else 0)
     # Other tenants of a shared machine only ever add time, so the best round is the steadiest.
     best = {runner: min(times) for runner, times in history.items()}
     typical = speedup({runner: statistics.median(times) for runner, times in history.items()})

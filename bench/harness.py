@@ -7,7 +7,8 @@ import re
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,7 @@ def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     settings = {
         "INFERENCE_NUM_THREADS": threads,
         "NUM_STREAMS": 1,
+        "ENABLE_CPU_PINNING": threads > 1,
         "PERFORMANCE_HINT": "LATENCY",
         "INFERENCE_PRECISION_HINT": "f32",
     }
@@ -126,6 +128,34 @@ def openvino_runner(model: Path, inputs: Arrays, threads: int) -> Runner:
     request = compiled.create_infer_request()
     request.infer(inputs)
     return lambda: request.infer(share_outputs=True).to_tuple()  # no copies in or out
+
+
+def thread_ids() -> set[int]:
+    return {int(name) for name in os.listdir("/proc/self/task")}
+
+
+def with_pinned_workers(start: Callable[[], Runner]) -> Runner:
+    """Gives each thread that a runner starts a CPU of its own, other than the first.
+
+    OpenVINO does so by itself. Without it, some kernels leave both threads on one CPU for seconds.
+    """
+    before = thread_ids()
+    run = start()
+    run()
+    cpus = sorted(os.sched_getaffinity(0))
+    for number, thread in enumerate(sorted(thread_ids() - before)):
+        os.sched_setaffinity(thread, {cpus[1 + number % (len(cpus) - 1)]})
+    return run
+
+
+@contextmanager
+def on_first_cpu() -> Iterator[None]:
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cpus)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cpus)
 
 
 def time_rounds(runners: dict[str, Runner], rounds: int, rest: float = 0) -> dict[str, list[float]]:

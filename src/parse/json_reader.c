@@ -107,7 +107,7 @@ Number json_non_finite(const char *text) {
         return real_number(NAN);
     if (strcasecmp(word, "inf") == 0 || strcasecmp(word, "infinity") == 0)
         return real_number(*text == '-' ? -INFINITY : INFINITY);
-    return (Number){DTYPE_NONE};
+    return (Number){0};
 }
 
 static Number wrapped_number(const char *text) {
@@ -133,7 +133,7 @@ Number json_as_number(const json_t *value) {
     if (json_is_string(value))
         return json_non_finite(json_string_value(value));
     const char *text = json_string_value(json_object_get(value, "number"));
-    return text && json_object_size(value) == 1 ? wrapped_number(text) : (Number){DTYPE_NONE};
+    return text && json_object_size(value) == 1 ? wrapped_number(text) : (Number){0};
 }
 
 DType json_attribute_precision(const char *op, double value) {

@@ -55,6 +55,10 @@ static void compile_model(Context *context, const Model *model, Random *random) 
     }
     PassOptions passes = {.verify = true, .threads = random_one_in(random, 4) ? 3 : 1};
     passes.unoptimized = random_one_in(random, 8);
+    passes.is_for_size = random_one_in(random, 8);
+    passes.has_workspace_limit = random_one_in(random, 16);
+    passes.max_workspace = 256;
+    passes.weight_type = random_one_in(random, 8) ? DTYPE_INT8 : DTYPE_NONE;
     const Schedule *schedule = compile_graph(build_graph(context, model, &options), &passes);
     EmitOptions emit = {.name = "model", .weights = WEIGHTS_EXTERN};
     emit_header(schedule, &emit, (Sink){discard, NULL});

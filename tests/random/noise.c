@@ -23,12 +23,31 @@ static Expr disturb(Expr e, Noise *noise) {
     Expr angle = expr_number(nest->pool, DTYPE_FLOAT64, noise->phase += 1.618);
     for (int axis = 0; axis < nest->box.rank; axis++)
         if (axis < nest->kept || (e->axes & axis_bit(axis)))
-            angle = expr_multiply(expr_add(angle, nest_variable(nest, axis)), expr_like(angle, 2.4));
+            angle =
+                expr_multiply(expr_add(angle, nest_variable(nest, axis)), expr_like(angle, 2.4));
     Expr error = expr_multiply(expr_unary(OP_SIN, angle), expr_like(angle, noise->amount));
     return expr_cast(expr_multiply(e, expr_add(expr_like(error, 1), error)), e->dtype);
 }
 
 static Expr disturb_if_rounded(Expr e, void *noise) { return rounds(e) ? disturb(e, noise) : e; }
+
+// Noise on each term of a large product would be slow, so there just the total gets it.
+static void disturb_nest(Nest *nest, Noise *noise) {
+    enum { MOST_POINTS = 100 * 1000 };
+    bool accumulates = dtype_is_float(nest->body->dtype) &&
+                       (nest->combine == COMBINE_SUM || nest->combine == COMBINE_PRODUCT);
+    if (accumulates && shape_max_count(nest->box) > MOST_POINTS) {
+        if (nest_is_scatter(nest))
+            return;
+        Expr total = expr_accumulator(nest->pool, nest->body->dtype);
+        nest->finish = expr_rewrite(nest->finish, disturb_if_rounded, noise);
+        nest->finish = expr_replace(nest->finish, total, disturb(total, noise));
+        return;
+    }
+    nest_rewrite(nest, disturb_if_rounded, noise);
+    if (accumulates)
+        nest->body = disturb(nest->body, noise);
+}
 
 static void disturb_nodes(NodeList nodes, Noise *noise) {
     FOR_EACH (node, nodes) {
@@ -36,12 +55,8 @@ static void disturb_nodes(NodeList nodes, Noise *noise) {
             disturb_nodes(node->loop->body, noise);
         if (node->kind != NODE_NEST)
             continue;
-        Nest *nest = &node->nest;
-        noise->nest = nest;
-        nest_rewrite(nest, disturb_if_rounded, noise);
-        bool accumulates = nest->combine == COMBINE_SUM || nest->combine == COMBINE_PRODUCT;
-        if (accumulates && dtype_is_float(nest->body->dtype))
-            nest->body = disturb(nest->body, noise);
+        noise->nest = &node->nest;
+        disturb_nest(&node->nest, noise);
     }
 }
 

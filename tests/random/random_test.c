@@ -5,22 +5,27 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "tests/random/generator.h"
 #include "tests/random/shrink.h"
 #include "tests/random/trial.h"
 #include "tests/support/harness.h"
 
+enum { SHRINKING_SECONDS = 20 };
+
 typedef struct {
     Context context;
     Trial trial;
+    time_t deadline; // for shrinking
     Verdict verdict;
 } Attempt;
 
 static bool shows_fault(const char *json, void *data) {
-    Trial trial = *(const Trial *)data;
+    const Attempt *attempt = data;
+    Trial trial = attempt->trial;
     trial.json = json;
-    return run_trial(trial, true) == VERDICT_FAULT;
+    return time(NULL) < attempt->deadline && run_trial(trial, true) == VERDICT_FAULT;
 }
 
 static void try_seed(void *argument) {
@@ -32,8 +37,9 @@ static void try_seed(void *argument) {
     attempt->verdict = run_trial(*trial, true);
     if (attempt->verdict != VERDICT_FAULT)
         return;
-    trial->json = shrink_graph(&attempt->context, trial->json, shows_fault, trial);
-    fprintf(stderr, "seed %" PRIu64 " shrinks to\n%s\n", trial->seed, trial->json);
+    attempt->deadline = time(NULL) + SHRINKING_SECONDS;
+    trial->json = shrink_graph(&attempt->context, trial->json, shows_fault, attempt);
+    fprintf(stderr, "seed %" PRIu64 " shows a fault in\n%s\n", trial->seed, trial->json);
     run_trial(*trial, false);
 }
 

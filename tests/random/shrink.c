@@ -78,7 +78,7 @@ const char *shrink_graph(Context *context, const char *json, ShowsFault *shows, 
     for (const json_t *before = NULL; before != best;) {
         before = best;
         for (const Edit *edit = edits; edit < edits + COUNT_OF(edits); edit++) {
-            for (size_t k = 0; k < json_array_size(json_object_get(best, edit->list)); k++) {
+            for (size_t k = json_array_size(json_object_get(best, edit->list)); k-- > 0;) {
                 json_t *graph = json_owned(context, json_deep_copy(best));
                 if (edit->apply(graph, json_object_get(graph, edit->list), k) &&
                     shows(graph_text(context, graph), data))

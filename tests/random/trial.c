@@ -119,16 +119,16 @@ static PassOptions choose_options(Run *run) {
     options.threads = random_one_in(random, 4) ? random_between(random, 2, 3) : 1;
     options.no_winograd = random_one_in(random, 8);
     options.is_for_size = random_one_in(random, 8);
-    if (run->trial.method == METHOD_LIMITED)
+    options.runs_once = random_one_in(random, 8);
+    if (run->trial.method == METHOD_LIMITED || (random_one_in(random, 5) && !options.unoptimized))
         choose_limit(run, &options);
-    run->context.place = format_string(&run->context, "with --threads %d%s%s", options.threads,
-                                       options.unoptimized ? " -O0" : "",
-                                       options.no_winograd ? " --no-winograd" : "");
-    if (options.is_for_size)
-        run->context.place = format_string(&run->context, "%s -Os", run->context.place);
+    Text text = {.context = &run->context};
+    text_printf(&text, "with --threads %d%s%s%s%s", options.threads,
+                options.unoptimized ? " -O0" : "", options.is_for_size ? " -Os" : "",
+                options.no_winograd ? " --no-winograd" : "", options.runs_once ? " runs-once" : "");
     if (options.has_workspace_limit)
-        run->context.place = format_string(&run->context, "%s --max-workspace %" PRId64,
-                                           run->context.place, options.max_workspace);
+        text_printf(&text, " --max-workspace %" PRId64, options.max_workspace);
+    run->context.place = text_string(&text);
     return options;
 }
 

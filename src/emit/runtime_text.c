@@ -23,7 +23,7 @@ typedef struct {
 } Runtime;
 
 static bool starts_with(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0;
+    return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
 static const char *after_line(const char *text) {

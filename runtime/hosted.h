@@ -50,6 +50,9 @@ typedef struct {
     void (*store)(const gk_runs *runs, float *to, const float *strip, const gk_access *access);
     void (*store_levels)(const gk_runs *runs, void *to, const float *strip,
                          const gk_access *access);
+    // As gk_store_quantized, for adjacent columns.
+    void (*store_quantized)(const gk_runs *runs, void *to, const float *quotients, int zero,
+                            int dtype, const gk_access *access);
     void (*zero_nan)(float *strip, const float *from, int size);
     // Whether origin + each point's offset is at least 0.
     void (*test)(const gk_runs *runs, float *strip, ptrdiff_t origin, const gk_access *access);

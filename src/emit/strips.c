@@ -311,9 +311,19 @@ const char *write_strip(Strips *strips, Expr e) {
 
 void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value) {
     Writer *writer = strips->writer;
+    Size stride = index_stride(offset, strips->column_axis);
+    Expr quotient = NULL, zero = NULL;
+    if (stride && index_is(stride, 1) && match_byte_quantize(value, &quotient, &zero) &&
+        !strips_vary(strips, zero)) {
+        const char *strip = write_strip(strips, quotient), *level = write_scalar(writer, zero);
+        const char *origin = NULL, *access = write_access(strips, offset, &origin);
+        write_line(writer, NATIVE ".store_quantized(runs, %s + %s, %s, (int)%s, %d, %s);",
+                   tensor_parameter(writer, tensor, true), origin, strip, level, (int)value->dtype,
+                   access);
+        return;
+    }
     bool is_levels = dtype_is_byte(tensor->dtype);
-    if ((tensor->dtype == DTYPE_FLOAT32 || is_levels) &&
-        index_stride(offset, strips->column_axis)) {
+    if ((tensor->dtype == DTYPE_FLOAT32 || is_levels) && stride) {
         const char *strip = write_strip(strips, is_quantize(value) ? value->operands[0] : value);
         const char *origin = NULL, *access = write_access(strips, offset, &origin);
         write_line(writer, NATIVE ".store%s(runs, %s + %s, %s, %s);", is_levels ? "_levels" : "",

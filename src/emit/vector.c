@@ -198,8 +198,7 @@ const char *write_vector(Writer *writer, Expr e) {
 // Rounding and storing together take fewer steps. Returns false if the value has another form.
 static bool write_quantizing_store(Writer *writer, const Tensor *tensor, Index offset, Expr value) {
     Expr quotient = NULL, zero = NULL;
-    if (!is_quantize(value) || !match_quantize(value, &quotient, &zero) ||
-        expr_varies(writer, zero) || !is_level_of(zero, value->dtype))
+    if (!match_byte_quantize(value, &quotient, &zero) || expr_varies(writer, zero))
         return false;
     const char *vector = write_vector(writer, quotient), *origin = write_scalar(writer, zero);
     const char *pointer = tensor_parameter(writer, tensor, true);

@@ -13,7 +13,7 @@ static Range type_range(DType dtype) {
     return (Range){real_value(dtype_lowest(dtype), dtype), real_value(dtype_highest(dtype), dtype)};
 }
 
-bool is_level_of(Expr zero, DType dtype) {
+static bool is_level_of(Expr zero, DType dtype) {
     if (!dtype_is_integer(dtype))
         return false;
     if (!expr_is_constant(zero))
@@ -77,9 +77,14 @@ bool match_quantize(Expr e, Expr *quotient, Expr *zero) {
     return *quotient && is_whole(*zero);
 }
 
+bool match_byte_quantize(Expr e, Expr *quotient, Expr *zero) {
+    return dtype_is_byte(e->dtype) && match_quantize(e, quotient, zero) &&
+           is_level_of(*zero, e->dtype);
+}
+
 bool is_quantize(Expr e) {
     Expr quotient = NULL, zero = NULL;
-    return dtype_is_byte(e->dtype) && match_quantize(e, &quotient, &zero);
+    return match_byte_quantize(e, &quotient, &zero);
 }
 
 static bool is_centred_level(Expr e) {

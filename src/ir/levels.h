@@ -17,9 +17,6 @@ typedef struct {
 } Widening;
 bool match_widening(Expr e, Widening *parts);
 
-// Whether a zero point is certain to be one of the values of an integer type.
-bool is_level_of(Expr zero, DType dtype);
-
 // The load that `e` widens and centres, but does not scale; otherwise `e` itself.
 Expr stored_load(Expr e);
 
@@ -27,7 +24,8 @@ Expr stored_load(Expr e);
 Expr expr_quantize(Expr quotient, Expr zero, DType dtype);
 // Finds those operands again, if they are float32.
 bool match_quantize(Expr e, Expr *quotient, Expr *zero);
-// Whether `e` is such a rounding, to int8 or uint8.
+// The same for int8 or uint8 alone, with a zero point that is one of the type's values.
+bool match_byte_quantize(Expr e, Expr *quotient, Expr *zero);
 bool is_quantize(Expr e);
 
 // Whether the nest sums products of centred levels of at most 8 bits, in int32.

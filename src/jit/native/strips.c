@@ -147,6 +147,27 @@ static void store_levels(const gk_runs *runs, void *to, const float *strip,
     }
 }
 
+GK_INLINE void quantize_runs(const gk_runs *runs, uint8_t *to, const float *strip, int zero,
+                             int type, gk_access access) {
+    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
+        uint8_t *first = to + run_offset(runs, k, access);
+        int at = 0, length = runs->at[k].length;
+        for (; at + GK_LANES <= length; at += GK_LANES)
+            gk_store_quantized(first + at, get(strip, at), zero, type, GK_LANES);
+        if (at < length)
+            gk_store_quantized(first + at, get(strip, at), zero, type, length - at);
+    }
+}
+
+static void store_quantized(const gk_runs *runs, void *to, const float *quotients, int zero,
+                            int dtype, const gk_access *access) {
+    gk_access adjacent = {access->row_stride, 1, access->has_offsets};
+    if (dtype == DTYPE_INT8)
+        quantize_runs(runs, to, quotients, zero, GK_INT8, adjacent);
+    else
+        quantize_runs(runs, to, quotients, zero, GK_UINT8, adjacent);
+}
+
 static void zero_nan(float *strip, const float *from, int size) {
     for (int at = 0; at < size; at += GK_LANES)
         put(strip, at, gk_zero_nan(get(from, at)));
@@ -243,6 +264,7 @@ void NATIVE_NAME(add_strips)(gk_library *library) {
     library->load = load;
     library->store = store;
     library->store_levels = store_levels;
+    library->store_quantized = store_quantized;
     library->zero_nan = zero_nan;
     library->test = test;
     library->spread = spread;

@@ -86,7 +86,7 @@ static Tensor *softmax(Call *call) {
 }
 
 static Tensor *concatenate(Call *call) {
-    if (call->input_count % 3 != 2)
+    if (call->input_count < 5 || call->input_count % 3 != 2)
         fail(call->context, "each tensor needs its scale and its zero point after it");
     TensorList parts = {0};
     for (int position = 2; position < call->input_count; position += 3) {

@@ -18,7 +18,8 @@ static const struct {
     {"onnx.ImageDecoder", "image decoding is not supported, so pass the pixels instead"},
     {"onnx.ai.onnx.preview.training.", "the training domain is not supported, but --grad is"},
     {"onnx.com.microsoft.",
-     "it is ONNX Runtime's own, so use the model from before its optimizer ran"},
+     "it is ONNX Runtime's own, so use the model from before its optimizer ran, and the QDQ format "
+     "if you quantize it"},
 };
 
 static const Opset newest[] = {{"", 26}, {"ai.onnx.ml", 5}};

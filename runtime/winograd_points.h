@@ -10,7 +10,8 @@
 // The most columns whose products are in scratch at once.
 enum { GK_WINOGRAD_COLUMNS = 64 };
 
-// The height of a tile in the paired product.
-enum { GK_PAIRED_ROWS = 5 };
+// The paired product: the height of a tile, the floats that come before its terms in scratch, and
+// the fewest rows of a product.
+enum { GK_PAIRED_ROWS = 5, GK_PAIRED_HEAD = 32, GK_LEAST_PAIRED_ROWS = 16 };
 
 #endif

@@ -19,13 +19,13 @@ enum {
     MAX_BLOCK_TILES = 26,
 
     // Limits on ratios of mean squares.
-    MAX_COLUMN_SPREAD = 64 * 64,  // the largest paired column's over the smallest one's
+    MAX_COLUMN_SPREAD = 64 * 64,  // the largest column's over the smallest one's
     MAX_TERM_SHORTFALL = 16 * 16, // that of all the weights over that of one term's
     NEGLIGIBLE = 1024 * 1024,     // a column's over a weight that is as good as zero
     WEIGHTS_PER_NEGLIGIBLE = 16,
 };
 
-// Weights in panels. The second half of each panel is paired.
+// Weights in panels.
 typedef struct {
     const float *values;
     int64_t terms, columns;
@@ -71,9 +71,11 @@ static Panel measure_panel(const float *values, int64_t terms, float *term_squar
     }
     for (int64_t k = 0; k < terms; k += 2) {
         const float *row = values + k * PANEL_COLUMNS, *next = row + PANEL_COLUMNS;
-        float share = 1 / ((float)terms * NEGLIGIBLE), sign = k % 4 ? 1 : -1;
-        for (int j = PANEL_COLUMNS / 2; j < PANEL_COLUMNS; j++) {
+        float share = 1 / ((float)terms * NEGLIGIBLE), sign = k % 8 < 4 ? -1 : 1;
+        int paired = k % 4 ? 0 : PANEL_COLUMNS / 2;
+        for (int j = paired; j < paired + PANEL_COLUMNS / 2; j++)
             panel.products[j] += (double)(sign * row[j]) * next[j];
+        for (int j = 0; j < PANEL_COLUMNS; j++) {
             panel.negligible[j] += (row[j] * row[j] < panel.squares[j] * share) +
                                    (next[j] * next[j] < panel.squares[j] * share);
         }
@@ -83,18 +85,17 @@ static Panel measure_panel(const float *values, int64_t terms, float *term_squar
 
 // Returns the routine's `corrections`, or NULL if the weights are too uneven.
 static Tensor *find_corrections(Graph *graph, Weights weights) {
-    enum { HALF = PANEL_COLUMNS / 2 };
     int64_t panels = ceil_divide(weights.columns, PANEL_COLUMNS);
-    float *corrections = NEW(graph->context, float, (panels + 1) * HALF);
+    float *corrections = NEW(graph->context, float, (panels + 1) * PANEL_COLUMNS);
     float *term_squares = NEW(graph->context, float, weights.terms);
     double least = INFINITY, most = 0, total = 0;
     for (int64_t number = 0; number < panels; number++) {
         Panel panel = measure_panel(weights.values + number * weights.terms * PANEL_COLUMNS,
                                     weights.terms, term_squares);
-        for (int j = HALF; j < PANEL_COLUMNS && number * PANEL_COLUMNS + j < weights.columns; j++) {
+        for (int j = 0; j < PANEL_COLUMNS && number * PANEL_COLUMNS + j < weights.columns; j++) {
             if ((int64_t)panel.negligible[j] * WEIGHTS_PER_NEGLIGIBLE > weights.terms + 64)
                 return NULL;
-            corrections[number * HALF + j] = (float)panel.products[j];
+            corrections[(number + 1) * PANEL_COLUMNS + j] = (float)panel.products[j];
             least = fmin(least, panel.squares[j]);
             most = fmax(most, panel.squares[j]);
         }
@@ -107,7 +108,7 @@ static Tensor *find_corrections(Graph *graph, Weights weights) {
     if (least < 0x1p-40 || most > 0x1p40 || most > least * MAX_COLUMN_SPREAD)
         return NULL;
     corrections[0] = (float)sqrt(least * most);
-    Shape shape = TUPLE(graph_size(graph, (panels + 1) * HALF));
+    Shape shape = TUPLE(graph_size(graph, (panels + 1) * PANEL_COLUMNS));
     return tensor_constant(graph->pool, DTYPE_FLOAT32, shape, corrections);
 }
 
@@ -126,7 +127,7 @@ static void consider_pairs(Graph *graph, Node *node, double repeats) {
     double rows = 1;
     for (int slot = 0; slot < WINDOW_AXES; slot++)
         rows *= (double)geometry.axes[slot].outputs->high;
-    if (work * repeats < MIN_MULTIPLY_ADDS || rows < 4 * GK_PAIRED_ROWS - 1)
+    if (work * repeats < MIN_MULTIPLY_ADDS || rows < GK_LEAST_PAIRED_ROWS)
         return;
     Weights weights = {tuned_weights(node)->tensor->data, count_terms(&geometry),
                        geometry.columns->high};
@@ -151,7 +152,7 @@ void pair_products(Graph *graph, const PassOptions *options) {
 void lower_paired(Kernel *kernel) {
     Geometry *geometry = &kernel->geometry;
     Pool *pool = kernel->nest.pool;
-    int64_t pitch = PANEL_COLUMNS + count_terms(geometry) * GK_PAIRED_ROWS, rows = 1;
+    int64_t pitch = GK_PAIRED_HEAD + count_terms(geometry) * GK_PAIRED_ROWS, rows = 1;
     for (int slot = 0; slot < WINDOW_AXES; slot++)
         rows *= geometry->axes[slot].outputs->high;
     int64_t tiles = BLOCK_BYTES / (pitch * (int64_t)sizeof(float));

@@ -1,6 +1,7 @@
 // Making, calling and freeing handles.
 #include "api/handle.h"
 
+#include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,6 +54,11 @@ graphcc_status handle_call(void *self, Action *action, const void *arguments,
     Handle *handle = self;
     if (!handle)
         return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
+    // Models and C spell numbers in one way, whatever the host's locale is.
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain)
+        return report(error, GRAPHCC_OUT_OF_MEMORY, "out of memory");
+    locale_t before = uselocale(plain);
     pthread_mutex_lock(&handle->lock);
     graphcc_status status = GRAPHCC_OK;
     if (!context_try(&handle->context, invoke, &(Invocation){handle, action, arguments})) {
@@ -60,6 +66,8 @@ graphcc_status handle_call(void *self, Action *action, const void *arguments,
         status = report(error, statuses[handle->context.failure], "%s", handle->context.message);
     }
     pthread_mutex_unlock(&handle->lock);
+    uselocale(before);
+    freelocale(plain);
     return status;
 }
 

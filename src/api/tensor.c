@@ -6,6 +6,7 @@
 
 #include "api/objects.h"
 #include "base/integer.h"
+#include "ir/numeral.h"
 #include "model/array.h"
 #include "parse/read.h"
 #include "parse/write.h"
@@ -203,20 +204,7 @@ graphcc_numeral graphcc_tensor_numeral(const graphcc_tensor *tensor, int64_t pos
     graphcc_numeral numeral = {"nan"};
     Scalar value = {0};
     DType dtype = read_element(tensor, position, &value);
-    if (dtype == DTYPE_NONE || (dtype_is_float(dtype) && isnan(value.real)))
-        return numeral;
-    if (dtype == DTYPE_BOOL)
-        return value.integer ? (graphcc_numeral){"true"} : (graphcc_numeral){"false"};
-    if (!dtype_is_float(dtype)) {
-        snprintf(numeral.text, sizeof numeral.text, dtype == DTYPE_UINT64 ? "%" PRIu64 : "%" PRId64,
-                 value.integer);
-        return numeral;
-    }
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(numeral.text, sizeof numeral.text, "%.*g", digits, value.real);
-        Scalar read = {.real = strtod(numeral.text, NULL)};
-        if (scalar_cast(read, DTYPE_FLOAT64, dtype).real == value.real)
-            break;
-    }
+    if (dtype != DTYPE_NONE)
+        snprintf(numeral.text, sizeof numeral.text, "%s", scalar_numeral(value, dtype).text);
     return numeral;
 }

@@ -8,6 +8,7 @@
 #include "base/map.h"
 #include "ir/function.h"
 #include "ir/loop.h"
+#include "ir/numeral.h"
 #include "ir/procedure.h"
 
 // How tightly an expression binds.
@@ -80,25 +81,6 @@ static void print_list(Printer *printer, const Expr *items, int count) {
     }
 }
 
-static void print_constant(Text *text, Expr e) {
-    if (e->dtype == DTYPE_BOOL) {
-        text_add(text, e->value.integer ? "true" : "false");
-    } else if (dtype_is_float(e->dtype)) {
-        char digits[32];
-        for (int precision = 6; precision <= 17; precision++) {
-            snprintf(digits, sizeof digits, "%.*g", precision, e->value.real);
-            Scalar read = {.real = strtod(digits, NULL)};
-            if (scalar_cast(read, DTYPE_FLOAT64, e->dtype).real == e->value.real)
-                break;
-        }
-        text_add(text, digits);
-    } else if (e->dtype == DTYPE_UINT64) {
-        text_printf(text, "%" PRIu64, (uint64_t)e->value.integer);
-    } else {
-        text_printf(text, "%" PRId64, e->value.integer);
-    }
-}
-
 // Prints the terms of one sign, without that sign. Returns whether there were any.
 static bool print_terms(Printer *printer, Index e, int sign, const char *first, const char *later) {
     bool any = false;
@@ -159,7 +141,7 @@ static void print_operation(Printer *printer, Expr e) {
 static void print_definition(Printer *printer, Expr e) {
     Text *text = printer->text;
     switch (e->op) {
-    case OP_CONSTANT: print_constant(text, e); break;
+    case OP_CONSTANT: text_add(text, scalar_numeral(e->value, e->dtype).text); break;
     case OP_SYMBOL: text_add(text, e->name); break;
     case OP_VARIABLE: text_printf(text, "i%" PRId64, e->value.integer); break;
     case OP_ACCUMULATOR: text_add(text, "total"); break;

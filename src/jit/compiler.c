@@ -16,7 +16,6 @@ void *compile_in_process(Context *context, const char *source, SymbolList symbol
 #else
 
 #include <libtcc.h>
-#include <locale.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -87,16 +86,9 @@ void *compile_in_process(Context *context, const char *source, SymbolList symbol
     Code *code = NEW(context, Code, 1);
     context_defer(context, unmap_code, code);
 
-    // libtcc reads numbers with strtod, which would follow the host's locale.
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    if (!plain)
-        fail_as(context, FAILURE_MEMORY, "out of memory");
-    locale_t before = uselocale(plain);
     pthread_mutex_lock(&libtcc_lock);
     void *address = compile(text, symbols, entry, code);
     pthread_mutex_unlock(&libtcc_lock);
-    uselocale(before);
-    freelocale(plain);
 
     if (!entry && code->compiles)
         return NULL;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "ir/numeral.h"
 #include "model/array.h"
 #include "parse/json_reader.h"
 #include "parse/safetensors.h"
@@ -36,30 +37,14 @@ static void new_line(const Writer *writer, const char *before) {
 
 static const char *separator(int position) { return position ? ", " : ""; }
 
-// The fewest digits that read back as the same `dtype`. It never looks like an integer.
-static void put_real(const Writer *writer, double value, DType dtype) {
-    if (!isfinite(value)) {
-        put(writer, isnan(value) ? "\"nan\"" : value < 0 ? "\"-inf\"" : "\"inf\"");
-        return;
-    }
-    char text[32];
-    for (int digits = 6; digits <= 17; digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (scalar_cast((Scalar){.real = strtod(text, NULL)}, DTYPE_FLOAT64, dtype).real == value)
-            break;
-    }
-    fprintf(writer->file, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
-}
-
+// A float never looks like an integer, and one that JSON lacks is a string.
 static void put_scalar(const Writer *writer, Scalar value, DType dtype) {
-    if (dtype_is_float(dtype))
-        put_real(writer, value.real, dtype);
-    else if (dtype == DTYPE_BOOL)
-        put(writer, value.integer ? "true" : "false");
-    else if (dtype == DTYPE_UINT64)
-        fprintf(writer->file, "%" PRIu64, (uint64_t)value.integer);
+    Numeral numeral = scalar_numeral(value, dtype);
+    if (dtype_is_float(dtype) && !isfinite(value.real))
+        fprintf(writer->file, "\"%s\"", numeral.text);
     else
-        fprintf(writer->file, "%" PRId64, value.integer);
+        fprintf(writer->file, "%s%s", numeral.text,
+                !dtype_is_float(dtype) || strpbrk(numeral.text, ".e") ? "" : ".0");
 }
 
 static const char *store_tensor(Writer *writer, const char *name, const Array *array) {
@@ -117,7 +102,7 @@ static void put_element(Writer *writer, const ModelNode *node, const Attribute *
     case ATTRIBUTE_INTEGER: fprintf(writer->file, "%" PRId64, attribute->integers[position]); break;
     case ATTRIBUTE_REAL: {
         double real = attribute->reals[position];
-        put_real(writer, real, json_attribute_precision(node->op, real));
+        put_scalar(writer, (Scalar){.real = real}, json_attribute_precision(node->op, real));
         break;
     }
     case ATTRIBUTE_STRING: {

@@ -1,10 +1,8 @@
 // Splits Tile into tokens. The longest one wins.
 #include "tile/lexer.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "base/integer.h"
 #include "base/text.h"
 
 #define DIGITS "0123456789"
@@ -62,15 +60,4 @@ Token tile_token(TileSource *source, const char *at) {
     }
     token.text = copy_string(source->context, at, length);
     return token;
-}
-
-// strtod would look for the locale's decimal point, so 2.5e3 is given to it as 25e2.
-double token_number(Context *context, Token token) {
-    int whole = (int)strspn(token.text, DIGITS);
-    const char *fraction = token.text + whole + (token.text[whole] == '.');
-    int places = (int)strspn(fraction, DIGITS);
-    int64_t exponent = fraction[places] ? strtoll(fraction + places + 1, NULL, 10) : 0;
-    return strtod(format_string(context, "%.*s%.*se%lld", whole, token.text, places, fraction,
-                                (long long)saturating_add(exponent, -places)),
-                  NULL);
 }

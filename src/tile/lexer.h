@@ -22,7 +22,4 @@ typedef struct {
 // The first token at or after `at`.
 Token tile_token(TileSource *source, const char *at);
 
-// The value of a TOKEN_INTEGER or TOKEN_FLOAT, whatever the locale.
-double token_number(Context *context, Token token);
-
 #endif

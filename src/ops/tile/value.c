@@ -1,5 +1,6 @@
 // Tile's names and values, and the evaluation of its expressions.
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/suggest.h"
@@ -75,7 +76,7 @@ int tile_position(const Lowering *lowering, TileValue value, const char *role, i
 }
 
 Expr tile_literal(const Lowering *lowering, Token token) {
-    double number = token_number(lowering->context, token);
+    double number = strtod(token.text, NULL);
     DType dtype = token.kind == TOKEN_INTEGER ? DTYPE_INT32 : DTYPE_FLOAT32;
     if (dtype == DTYPE_INT32 ? number > INT32_MAX : isinf((float)number))
         TILE_FAIL(lowering->source, token.at, "this number does not fit in %s", dtype_name(dtype));

@@ -24,12 +24,22 @@
 #endif
 
 // Kernels are written for any shape. Forced inlining and unrolling specialise them to each one.
-#if defined(__OPTIMIZE__) && defined(__clang__)
+// Under a sanitizer the shapes would not fold, and that would take the compiler minutes.
+#if defined(__clang__)
+#define GK_SPECIALIZES                                                                   \
+    !(__has_feature(address_sanitizer) || __has_feature(undefined_behavior_sanitizer) || \
+      __has_feature(thread_sanitizer) || __has_feature(memory_sanitizer))
+#elif defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define GK_SPECIALIZES 0
+#else
+#define GK_SPECIALIZES 1
+#endif
+#if defined(__OPTIMIZE__) && GK_SPECIALIZES && defined(__clang__)
 #pragma clang diagnostic ignored "-Wpass-failed"
 #define GK_INLINE static inline __attribute__((always_inline, unused))
 #define GK_UNROLL _Pragma("clang loop unroll(full)")
 #define GK_ROLLED _Pragma("clang loop unroll(disable)")
-#elif defined(__OPTIMIZE__) && defined(__GNUC__) && __GNUC__ >= 9
+#elif defined(__OPTIMIZE__) && GK_SPECIALIZES && defined(__GNUC__) && __GNUC__ >= 9
 #define GK_INLINE static inline __attribute__((always_inline, unused))
 #define GK_UNROLL _Pragma("GCC unroll 16")
 #define GK_ROLLED _Pragma("GCC unroll 1")

@@ -1,20 +1,26 @@
 #!/bin/sh
 # Many random graphs through one engine, shared between the processors.
-# usage: campaign.sh tcc|gcc|clang COUNT [FIRST_SEED [JOBS]]
+# usage: campaign.sh tcc|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]
 set -eu
 engine=$1 count=$2 first=${3:-100000} jobs=${4:-$(nproc)}
 
-# The generated code runs under ASan and UBSan. Their library goes into the tests, but not into the
-# compilers that those start.
-sanitize='-fsanitize=address,undefined -fno-sanitize-recover=all'
+# With gcc or clang, the generated code runs under ASan and UBSan, at -O0 so that no access escapes
+# them. Their library goes into the tests, but not into the compilers that those start.
+sanitized() {
+    test=cc
+    compiler="env -u LD_PRELOAD sh -c 'exec $* -fsanitize=address,undefined \
+        -fno-sanitize-recover=all \"\$@\" -O0' sh"
+}
+
+test=$engine compiler=${CC:-cc} preload=
 case $engine in
-tcc) test=tcc preload= ;;
-gcc) test=cc preload=$(gcc -print-file-name=libasan.so) ;;
+tcc | cc) ;;
+gcc) sanitized gcc && preload=$(gcc -print-file-name=libasan.so) ;;
 clang)
-    test=cc preload=$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")
-    sanitize="$sanitize -shared-libasan"
+    sanitized clang -shared-libasan
+    preload=$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")
     ;;
-*) echo "usage: $0 tcc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
+*) echo "usage: $0 tcc|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
 esac
 
 cache=$(mktemp -d)
@@ -22,5 +28,4 @@ trap 'rm -rf "$cache"' EXIT
 share=$(((count + jobs - 1) / jobs))
 seq "$first" "$share" $((first + count - 1)) | xargs -P "$jobs" -I SEED_HERE \
     env RANDOM_SEED=SEED_HERE RANDOM_COUNT="$share" XDG_CACHE_HOME="$cache" LD_PRELOAD="$preload" \
-    ASAN_OPTIONS=detect_leaks=0 CC="env -u LD_PRELOAD $engine $sanitize" \
-    build/tests/random --filter "random/$test"
+    ASAN_OPTIONS=detect_leaks=0 CC="$compiler" build/tests/random --filter "random/$test"

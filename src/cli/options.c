@@ -34,7 +34,7 @@ static const Option options[] = {
     {"--max-workspace", "BYTES", COMPILING, true, "give up speed until the workspace fits"},
     {"-Os", NULL, COMPILING, true, "small code and weights, for microcontrollers"},
     {"-O0", NULL, COMPILING, true, "run no optional passes"},
-    {"--no-winograd", NULL, COMPILING, true, "compute every convolution directly"},
+    {"--no-winograd", NULL, COMPILING, true, "compute every convolution and product directly"},
     {"--dump", "PASS", COMPILING, true, "print the IR after a pass, or after \"all\""},
     {"--verify-ir", NULL, COMPILING, true, "check the IR after every pass"},
     {"--engine", "tcc|cc", RUNNING, false, "libtcc in process, or $CC and dlopen"},

@@ -16,9 +16,7 @@ const char *value_type(DType dtype) {
 const char *real_literal(Context *context, double value, bool is_double) {
     if (!isfinite(value))
         return isnan(value) ? "NAN" : value > 0 ? "INFINITY" : "(-INFINITY)";
-    char *digits = format_string(context, "%.*g", is_double ? 17 : 9, value);
-    for (char *c = digits; *c; c++) // whatever the host's locale writes for the point
-        *c = isalnum((unsigned char)*c) || *c == '-' || *c == '+' ? *c : '.';
+    const char *digits = format_string(context, "%.*g", is_double ? 17 : 9, value);
     return format_string(context, signbit(value) ? "(%s%s%s)" : "%s%s%s", digits,
                          strpbrk(digits, ".e") ? "" : ".0", is_double ? "" : "f");
 }
@@ -185,24 +183,16 @@ static const char *write_user_call(Writer *writer, Expr call) {
     return text_string(&text);
 }
 
+static const char *write_side(void *writer, Expr side) { return write_scalar(writer, side); }
+
 static const char *write_select(Writer *writer, Expr e) {
     const char *type = value_type(e->dtype), *condition = write_scalar(writer, e->operands[0]);
-    if (is_safe_to_evaluate(e->operands[1]) && is_safe_to_evaluate(e->operands[2])) {
-        const char *then = write_scalar(writer, e->operands[1]);
-        const char *otherwise = write_scalar(writer, e->operands[2]);
-        return define_local(
-            writer, e, FORM_SCALAR, type,
-            format_string(writer->context, "%s ? %s : %s", condition, then, otherwise));
-    }
-    const char *name = fresh_name(writer);
-    write_line(writer, "%s %s;", type, name);
-    write_open(writer, "if (%s)", condition);
-    write_line(writer, "%s = %s;", name, write_scalar(writer, e->operands[1]));
-    write_else(writer);
-    write_line(writer, "%s = %s;", name, write_scalar(writer, e->operands[2]));
-    write_close(writer);
-    bind_local(writer, e, FORM_SCALAR, name);
-    return name;
+    if (!is_safe_to_evaluate(e->operands[1]) || !is_safe_to_evaluate(e->operands[2]))
+        return write_branches(writer, e, FORM_SCALAR, type, condition, write_side, writer);
+    const char *then = write_scalar(writer, e->operands[1]);
+    const char *otherwise = write_scalar(writer, e->operands[2]);
+    return define_local(writer, e, FORM_SCALAR, type,
+                        format_string(writer->context, "%s ? %s : %s", condition, then, otherwise));
 }
 
 const char *write_scalar(Writer *writer, Expr e) {

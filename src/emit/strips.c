@@ -219,18 +219,7 @@ static const char *write_by_runs(Strips *strips, Expr e) {
     return strip;
 }
 
-static const char *write_branches(Strips *strips, Expr select) {
-    Writer *writer = strips->writer;
-    const char *condition = write_scalar(writer, select->operands[0]), *name = fresh_name(writer);
-    write_line(writer, "const float *%s;", name);
-    write_open(writer, "if (%s)", condition);
-    write_line(writer, "%s = %s;", name, write_value(strips, select->operands[1]));
-    write_else(writer);
-    write_line(writer, "%s = %s;", name, write_value(strips, select->operands[2]));
-    write_close(writer);
-    bind_local(writer, select, FORM_VECTOR, name);
-    return name;
-}
+static const char *write_side(void *strips, Expr side) { return write_value(strips, side); }
 
 static bool takes_scalar(Op op) {
 #define IS_OP(OP) || op == OP_##OP
@@ -295,8 +284,10 @@ static const char *write_value(Strips *strips, Expr e) {
         return write_value(strips, e->operands[0]);
     if (e->op != OP_SELECT)
         return write_primitive(strips, e);
-    return strips_vary(strips, e->operands[0]) ? write_select(strips, e)
-                                               : write_branches(strips, e);
+    if (strips_vary(strips, e->operands[0]))
+        return write_select(strips, e);
+    return write_branches(writer, e, FORM_VECTOR, "const float *",
+                          write_scalar(writer, e->operands[0]), write_side, strips);
 }
 
 const char *write_strip(Strips *strips, Expr e) {

@@ -129,17 +129,7 @@ static const char *load_code(Writer *writer, Expr load) {
                          element_type_name(load->dtype));
 }
 
-static const char *write_branches(Writer *writer, Expr select) {
-    const char *condition = write_scalar(writer, select->operands[0]), *name = fresh_name(writer);
-    write_line(writer, "gk_vector %s;", name);
-    write_open(writer, "if (%s)", condition);
-    write_line(writer, "%s = %s;", name, write_vector(writer, select->operands[1]));
-    write_else(writer);
-    write_line(writer, "%s = %s;", name, write_vector(writer, select->operands[2]));
-    write_close(writer);
-    bind_local(writer, select, FORM_VECTOR, name);
-    return name;
-}
+static const char *write_side(void *writer, Expr side) { return write_vector(writer, side); }
 
 // A product with a sigmoid saves a multiplication. NULL for anything else.
 static const char *gate_code(Writer *writer, Expr e) {
@@ -190,7 +180,8 @@ const char *write_vector(Writer *writer, Expr e) {
     if (!has_vector_form(writer, e))
         return write_by_lanes(writer, e);
     if (e->op == OP_SELECT && !expr_varies(writer, e->operands[0]))
-        return write_branches(writer, e);
+        return write_branches(writer, e, FORM_VECTOR, "gk_vector",
+                              write_scalar(writer, e->operands[0]), write_side, writer);
     const char *code = e->op == OP_LOAD ? load_code(writer, e) : operation_code(writer, e);
     return define_local(writer, e, FORM_VECTOR, is_mask ? "gk_mask" : "gk_vector", code);
 }

@@ -59,9 +59,18 @@ void close_blocks(Writer *writer, int blocks) {
         write_close(writer);
 }
 
-void write_else(Writer *writer) {
+const char *write_branches(Writer *writer, Expr select, Form form, const char *type,
+                           const char *condition, SideWriter *write, void *target) {
+    const char *name = fresh_name(writer);
+    write_line(writer, "%s %s;", type, name);
+    write_open(writer, "if (%s)", condition);
+    write_line(writer, "%s = %s;", name, write(target, select->operands[1]));
     leave_block(writer);
     write_open(writer, "} else");
+    write_line(writer, "%s = %s;", name, write(target, select->operands[2]));
+    write_close(writer);
+    bind_local(writer, select, form, name);
+    return name;
 }
 
 const char *find_local(const Writer *writer, Expr value, Form form) {

@@ -50,7 +50,12 @@ void write_line(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void write_open(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 void write_close(Writer *writer);
 void close_blocks(Writer *writer, int blocks);
-void write_else(Writer *writer);
+
+// Sets a new local of C type `type` from one side of a select, which alone is computed. `write`
+// gives the code for a side, and takes `target` first.
+typedef const char *SideWriter(void *target, Expr side);
+const char *write_branches(Writer *writer, Expr select, Form form, const char *type,
+                           const char *condition, SideWriter *write, void *target);
 
 // NULL if the value has no local of that form.
 const char *find_local(const Writer *writer, Expr value, Form form);

@@ -94,9 +94,8 @@ static bool is_centred_level(Expr e) {
 
 bool is_integer_product(const Nest *nest) {
     Expr body = nest->body;
-    return nest_is_reduction(nest) && nest->combine == COMBINE_SUM && body->op == OP_MULTIPLY &&
-           body->dtype == DTYPE_INT32 && is_centred_level(body->operands[0]) &&
-           is_centred_level(body->operands[1]);
+    return nest_is_sum_of_products(nest) && body->dtype == DTYPE_INT32 &&
+           is_centred_level(body->operands[0]) && is_centred_level(body->operands[1]);
 }
 
 Range value_range(Expr e) {

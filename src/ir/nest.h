@@ -55,6 +55,9 @@ static inline bool nest_is_map(const Nest *nest) {
 static inline bool nest_is_reduction(const Nest *nest) {
     return !nest->base && nest->combine != COMBINE_ASSIGN;
 }
+static inline bool nest_is_sum_of_products(const Nest *nest) {
+    return !nest->base && nest->combine == COMBINE_SUM && nest->body->op == OP_MULTIPLY;
+}
 static inline Index nest_variable(const Nest *nest, int axis) {
     return index_variable(axis, nest->box.at[axis]);
 }

@@ -80,8 +80,7 @@ static bool is_separable(const Nest *nest, Expr weights) {
 
 // Multiplies the static operand of a sum of products by `scale`, if it has one that can take it.
 static bool scale_weights(Graph *graph, Nest *nest, Expr scale) {
-    if (nest->combine != COMBINE_SUM || nest->body->op != OP_MULTIPLY ||
-        !expr_equals(nest->initial, 0))
+    if (!nest_is_sum_of_products(nest) || !expr_equals(nest->initial, 0))
         return false;
     for (int side = 0; side < 2; side++) {
         Expr weights = nest->body->operands[side], other = nest->body->operands[!side];

@@ -145,3 +145,9 @@ void restrict_axis(Nest *nest, int axis, Index begin, Size extent, int64_t step)
     values.at[axis] = index_add(begin, index_scale(values.at[axis], step));
     nest_reindex(nest, box, nest->kept, &values);
 }
+
+void keep_phase(Nest *nest, int axis, int64_t first, int64_t step) {
+    Size extent =
+        index_divide_up(index_offset(nest->box.at[axis], -first), index_constant(nest->pool, step));
+    restrict_axis(nest, axis, index_constant(nest->pool, first), extent, step);
+}

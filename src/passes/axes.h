@@ -35,6 +35,9 @@ void merge_axes(Nest *nest, int axis);
 // Limits an axis to `extent` points, `step` apart, from `begin`.
 void restrict_axis(Nest *nest, int axis, Index begin, Size extent, int64_t step);
 
+// Keeps the points first, first + step... of an axis.
+void keep_phase(Nest *nest, int axis, int64_t first, int64_t step);
+
 // The number of distinct quotients and remainders of loop variables in a nest.
 int count_divisions(const Nest *nest);
 

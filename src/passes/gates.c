@@ -44,8 +44,8 @@ void move_gates(Graph *graph) {
     const Uses *uses = find_uses(graph);
     FOR_EACH (node, graph->nodes) {
         const Nest *nest = &node->nest;
-        if (node->kind == NODE_NEST && nest_is_reduction(nest) && nest->combine == COMBINE_SUM &&
-            nest->body->op == OP_MULTIPLY && nest->body->dtype == DTYPE_FLOAT32)
+        if (node->kind == NODE_NEST && nest_is_sum_of_products(nest) &&
+            nest->body->dtype == DTYPE_FLOAT32)
             move_gate(graph->context, node, uses);
     }
     remove_dead_nodes(graph);

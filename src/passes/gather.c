@@ -4,6 +4,7 @@
 #include "passes/gather.h"
 
 #include "base/integer.h"
+#include "passes/axes.h"
 
 enum {
     MAX_PHASES = 64,  // reductions made from one scatter
@@ -37,16 +38,8 @@ static void change_axis(Nest *nest, int axis, Size extent, Index value) {
     nest_reindex(nest, tuple_with(nest->box, axis, extent), nest->kept, &values);
 }
 
-// Keeps the positions first, first + step... of an axis.
-static void restrict_axis(Nest *nest, int axis, int64_t first, int64_t step) {
-    Size extent =
-        index_divide_up(index_offset(nest->box.at[axis], -first), index_constant(nest->pool, step));
-    change_axis(nest, axis, extent,
-                index_offset(index_scale(index_variable(axis, extent), step), first));
-}
-
 // Replaces an axis with two, so that its variable plus `shift` is inner * outer' + inner'.
-static void split_axis(Nest *nest, int axis, Size inner, int64_t shift) {
+static void split_shifted_axis(Nest *nest, int axis, Size inner, int64_t shift) {
     Size extent = nest->box.at[axis], outer = index_divide_up(index_offset(extent, shift), inner);
     Shape box = tuple_insert(tuple_with(nest->box, axis, outer), axis + 1, inner);
     Tuple values = shape_variables(box);
@@ -97,7 +90,7 @@ static void restrict_unknown(Nest *nest, int axis) {
             step = modulus / common_divisor(factor, modulus);
     for (int64_t first = 0; first < step && step > 1; first++)
         if ((factor * first + index_constant_term(whole)) % modulus == 0)
-            restrict_axis(nest, axis, first, step);
+            keep_phase(nest, axis, first, step);
 }
 
 static void simplify_equation(Nest *nest) {
@@ -189,7 +182,7 @@ static bool split_cell(Problem *problem, int cell, Size stride, Index rest) {
         index_constant_term(least) != 0 || nest->box.rank == MAX_AXES || stride->low < 1 ||
         stride == nest->box.at[cell] || !index_is(index_modulo(nest->box.at[cell], stride), 0))
         return false;
-    split_axis(nest, cell, stride, 0);
+    split_shifted_axis(nest, cell, stride, 0);
     Index at = problem->position.at[cell];
     problem->position = tuple_insert(tuple_with(problem->position, cell, index_divide(at, stride)),
                                      cell + 1, index_modulo(at, stride));
@@ -243,7 +236,7 @@ static Expr solve_phases(Solver *solver, const Problem *problem, int cell, Size 
         Problem part = *problem;
         part.phases *= count;
         part.position.at[cell] = index_divide(at, stride);
-        restrict_axis(&part.nest, cell, phase, count);
+        keep_phase(&part.nest, cell, phase, count);
         phases[phase] = solve(solver, &part);
     }
     Expr value = phases[count - 1];
@@ -289,7 +282,7 @@ static bool split_divided_axis(Nest *nest) {
         if (term.product->op != OP_VARIABLE || term.factor != 1 || shift < 0 ||
             (shift && !expr_is_constant(e->operands[1])))
             continue;
-        split_axis(nest, (int)term.product->value.integer, e->operands[1], shift);
+        split_shifted_axis(nest, (int)term.product->value.integer, e->operands[1], shift);
         return true;
     }
     return false;

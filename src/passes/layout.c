@@ -17,7 +17,7 @@ static bool is_constant_load(Expr e) { return e->op == OP_LOAD && e->tensor->is_
 // The kept axes that a sum of products will run as vectors along; none if the nest is not one.
 // Its weights are the constant operand, or else the one with fewer kept axes.
 static Axes weight_axes(const Nest *nest) {
-    if (!nest_is_reduction(nest) || nest->combine != COMBINE_SUM || nest->body->op != OP_MULTIPLY)
+    if (!nest_is_sum_of_products(nest))
         return 0;
     Axes kept = first_axes(nest->kept);
     Expr input = stored_load(nest->body->operands[0]);

@@ -153,7 +153,7 @@ static void narrow_nest(Finder *finder, Nest *nest) {
     if (!nest_is_reduction(nest) ||
         nest->initial != combine_identity(nest->pool, nest->combine, nest->body->dtype))
         return;
-    if (nest->combine == COMBINE_SUM && nest->body->op == OP_MULTIPLY)
+    if (nest_is_sum_of_products(nest))
         narrow_product(finder, nest);
     else
         narrow_pool(finder, nest);

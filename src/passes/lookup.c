@@ -113,8 +113,7 @@ static Expr sum_as_lookup(const Nest *nest, Expr condition, Expr table) {
 
 static bool is_plain_product(const Node *node) {
     const Nest *nest = &node->nest;
-    return node->kind == NODE_NEST && nest_is_reduction(nest) && !nest->output->is_static &&
-           nest->combine == COMBINE_SUM && nest->body->op == OP_MULTIPLY &&
+    return node->kind == NODE_NEST && nest_is_sum_of_products(nest) && !nest->output->is_static &&
            expr_equals(nest->guard, 1) && expr_equals(nest->initial, 0) &&
            nest->box.rank == nest->kept + 1 && nest->box.at[nest->kept]->low > 1 &&
            expr_is_constant(nest->box.at[nest->kept]);

@@ -115,8 +115,7 @@ void narrow_weights(Graph *graph, const PassOptions *options) {
         Nest *nest = &node->nest;
         if (node->kind == NODE_NEST && !nest->output->is_static) {
             nest_rewrite(nest, narrow_lookup, &narrower);
-            if (nest_is_reduction(nest) && nest->combine == COMBINE_SUM &&
-                nest->body->op == OP_MULTIPLY && expr_equals(nest->initial, 0))
+            if (nest_is_sum_of_products(nest) && expr_equals(nest->initial, 0))
                 narrow_product(&narrower, nest);
         }
         PUSH(graph->context, graph->nodes, node);

@@ -14,11 +14,9 @@ Expr guard_within(const Nest *nest, Axes axes) {
 }
 
 void append_map(Graph *graph, const Nest *map) {
-    OriginList origins = {0};
-    if (graph->origin)
-        PUSH(graph->context, origins, graph->origin);
+
     if (shape_max_count(map->box) > 0)
-        append_pieces(graph->context, node_new(map, origins), &graph->nodes);
+        append_pieces(graph->context, node_new(map, (OriginList){0}), &graph->nodes);
 }
 
 static Expr pack_as_stored(Graph *graph, const Nest *nest, Expr weights) {

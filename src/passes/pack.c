@@ -123,7 +123,7 @@ static Choice choose(const Nest *nest) {
     double points = count_points(nest, first_axes(nest->box.rank));
     Choice best = {.cost = points * 0.6}; // plain loops
     Expr body = nest->body;
-    if (nest->combine == COMBINE_SUM && body->op == OP_MULTIPLY) {
+    if (nest_is_sum_of_products(nest)) {
         for (int side = 0; side < 2; side++) {
             Choice choice = {ROUTINE_MATMUL, body->operands[side], body->operands[!side], 0, 0};
             if (!(choice.input->axes & nest_reduced_axes(nest)) ||
@@ -324,12 +324,13 @@ void pack_operands(Graph *graph, const PassOptions *options) {
     NodeList nodes = graph->nodes;
     graph->nodes = (NodeList){0};
     FOR_EACH (node, nodes) {
-        graph->origin = node->origins.count ? node->origins.items[0] : NULL;
+        int first_copy = graph->nodes.count;
         if (is_tunable(node))
             tune(graph, node, options);
+        for (int k = first_copy; k < graph->nodes.count; k++)
+            node_add_origins(graph->context, graph->nodes.items[k], node);
         PUSH(graph->context, graph->nodes, node);
     }
-    graph->origin = NULL;
     merge_common_nodes(graph); // products that share weights share their packed copy
     remove_dead_nodes(graph);
 }

@@ -35,7 +35,7 @@ void fuse_affine(Graph *graph);
 // Moves a run-time scale from a product's input to its weights.
 void move_gates(Graph *graph);
 // Turns taps into columns, in convolutions that have too few of those to fill a vector.
-void spread_taps(Graph *graph, const PassOptions *options);
+void spread_taps(Graph *graph);
 // Permutes the axes of internal tensors, so that kernels find their vectors contiguous.
 void choose_layouts(Graph *graph);
 // Arranges reductions for the tuned kernels, and adds the nests that pack their operands.

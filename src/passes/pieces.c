@@ -34,8 +34,7 @@ static void split_into_phases(Splitter *splitter, const Nest *nest, int axis, Si
     splitter->budget -= (int)period->low - 1;
     for (int64_t phase = 0; phase < period->low; phase++) {
         Nest piece = *nest;
-        Size extent = index_divide_up(index_offset(nest->box.at[axis], -phase), period);
-        restrict_axis(&piece, axis, index_constant(nest->pool, phase), extent, period->low);
+        keep_phase(&piece, axis, phase, period->low);
         split(splitter, &piece);
     }
 }

@@ -32,7 +32,7 @@ static const Pass passes[] = {
     {"requantize", .run = fold_requantization},
     {"affine", .run = fuse_affine},
     {"gates", .run = move_gates, .is_for_speed = true},
-    {"taps", .run_with = spread_taps, .is_for_speed = true},
+    {"taps", .run = spread_taps, .is_for_speed = true},
     {"narrow", .run_with = narrow_weights},
     {"relocate", .run = relocate_copies},
     {"layout", .run = choose_layouts},

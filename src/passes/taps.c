@@ -115,15 +115,13 @@ static void spread(Graph *graph, Node *node) {
     reorder_axes(nest, axis_list(first_axes(nest->kept) | slides.taps), nest->kept);
 }
 
-void spread_taps(Graph *graph, const PassOptions *options) {
-    if (options->makes_no_copies)
-        return;
+void spread_taps(Graph *graph) {
     NodeList nodes = graph->nodes;
     graph->nodes = (NodeList){0};
     FOR_EACH (node, nodes) {
         const Nest *nest = &node->nest;
-        if (node->kind == NODE_NEST && nest_is_reduction(nest) && nest->combine == COMBINE_SUM &&
-            nest->body->op == OP_MULTIPLY && nest->body->dtype == DTYPE_FLOAT32)
+        if (node->kind == NODE_NEST && nest_is_sum_of_products(nest) &&
+            nest->body->dtype == DTYPE_FLOAT32)
             spread(graph, node);
         PUSH(graph->context, graph->nodes, node);
     }

@@ -27,27 +27,33 @@ static bool starts_with(const char *text, const char *prefix) {
 }
 
 static const char *after_line(const char *text) {
-    text += strcspn(text, "\n");
+    while (*text && *text != '\n')
+        text++;
     return text + (*text == '\n');
+}
+
+static bool is_in_word(char c) {
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
 }
 
 static size_t word_length(const char *text) {
     size_t length = 0;
-    while (isalnum((unsigned char)text[length]) || text[length] == '_')
+    while (is_in_word(text[length]))
         length++;
     return length;
 }
 
-// The next runtime name that is not in a comment, or NULL.
+// The next runtime name that is not in a comment, or NULL. `text` is not inside a word.
 static const char *next_name(const char *text, const char *end) {
-    while (text < end) {
-        if (text[0] == '/' && text[1] == '/')
-            text = after_line(text);
-        else if ((text[0] == 'g' || text[0] == 'G') &&
-                 (starts_with(text, "gk_") || starts_with(text, "GK_")))
-            return text;
-        else
-            text += word_length(text) ? word_length(text) : 1;
+    for (const char *at = text; at < end; at++) {
+        if (at[0] == '/' && at[1] == '/')
+            at = after_line(at) - 1;
+        if (*at != '_' || at - text < PREFIX_LENGTH - 1)
+            continue;
+        const char *name = at + 1 - PREFIX_LENGTH;
+        bool has_prefix = (name[0] == 'g' && name[1] == 'k') || (name[0] == 'G' && name[1] == 'K');
+        if (has_prefix && (name == text || !is_in_word(name[-1])))
+            return name;
     }
     return NULL;
 }
@@ -65,7 +71,7 @@ static int nesting_change(const char *line) {
     if (*line == '#')
         return starts_with(line, "#if") - starts_with(line, "#endif");
     int change = 0;
-    for (; *line && *line != '\n' && !starts_with(line, "//"); line++)
+    for (; *line && *line != '\n' && !(line[0] == '/' && line[1] == '/'); line++)
         change += (*line == '{') - (*line == '}');
     return change;
 }

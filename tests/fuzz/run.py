@@ -84,6 +84,7 @@ def fuzz(name: str, seconds: int) -> bool:
                 (corpus / hashlib.sha1(seed).hexdigest()).write_bytes(seed)
     limits = {"max_total_time": seconds, "max_len": MOST_BYTES, "timeout": 60, "rss_limit_mb": 2048}
     command = [BUILD / name, corpus, f"-artifact_prefix={BUILD / name}.", "-len_control=0"]
+    command += ["-entropic=0"]  # its bookkeeping would take a third of the time
     command += [f"-{key}={value}" for key, value in limits.items()]
     log = BUILD / f"{name}.log"
     with log.open("w") as stream:

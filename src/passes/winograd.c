@@ -94,11 +94,13 @@ void consider_winograd(Graph *graph, const Nest *nest, Tuning *tuning) {
     if (estimate_cycles(&geometry, tile) > 0.9 * estimate_cycles(&geometry, 1))
         return;
     Tensor *matrix = transform_matrix(graph, tile);
+    Tensor *transformed =
+        transform_axis(graph, transform_axis(graph, packed, 1, matrix), 2, matrix);
+    if (!fold_data(transformed))
+        return;
     tuning->routine = ROUTINE_WINOGRAD;
     tuning->tile = tile;
-    tuning->transformed =
-        transform_axis(graph, transform_axis(graph, packed, 1, matrix), 2, matrix);
-    fold_data(tuning->transformed);
+    tuning->transformed = transformed;
 }
 
 // The block that wastes least, counting its short last block and a cost for each pass over the

@@ -135,3 +135,19 @@ CONTEXT_TEST(limits, what_is_too_costly_to_fold_is_still_right) {
     EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect m.json"), "reduce");
     EXPECT_CONTAINS(shell_ok(folder, "graphcc run m.json"), "12000");
 }
+
+CONTEXT_TEST(limits, weights_that_cannot_be_folded_do_without_winograd) {
+    Folder folder = folder_new(context);
+    folder_write_json(
+        folder, "m.json",
+        "{'graphcc':1,'outputs':['y'],"
+        "'inputs':[{'name':'x','dtype':'float32','shape':[1,40,21,26]}],'nodes':["
+        "{'op':'arange','outputs':['n'],'attrs':{'stop':4294967296}},"
+        "{'op':'sin','inputs':['n'],'outputs':['s']},"
+        "{'op':'slice','inputs':['s'],'outputs':['f'],"
+        "'attrs':{'starts':[0],'stops':[14400]}},"
+        "{'op':'reshape','inputs':['f'],'outputs':['w'],'attrs':{'shape':[40,40,3,3]}},"
+        "{'op':'conv','inputs':['x','w'],'outputs':['y']}]}");
+    shell_ok(folder, "graphcc m.json -o m.c");
+    EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect m.json"), "matmul");
+}

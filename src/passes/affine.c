@@ -4,6 +4,7 @@
 
 #include "base/map.h"
 #include "ir/fold.h"
+#include "ir/levels.h"
 #include "passes/hoist.h"
 #include "passes/passes.h"
 
@@ -127,6 +128,8 @@ static bool shorten_chain(Graph *graph, Nest *nest) {
     FOR_EACH (core, nodes) {
         Expr step = map_get_pointer(&users, core);
         if (!step || core->dtype != DTYPE_FLOAT32 || expr_is_static(core))
+            continue;
+        if (stored_load(step) != step) // a zero point has to give exactly 0
             continue;
         Expr second = map_get_pointer(&users, step);
         bool is_long = second && constant_operand(second, step);

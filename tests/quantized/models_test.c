@@ -1,6 +1,7 @@
 // Whole quantized models: ONNX Runtime's operators, what stays narrow, and the two options.
 #include <math.h>
 
+#include "ir/levels.h"
 #include "model/array.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/elementwise.h"
@@ -225,4 +226,21 @@ CONTEXT_TEST(quantized_io, refuses_what_it_cannot_describe) {
     expect_refusal(
         shell(boundary_folder(context, "'shape':[2],'data':[1,2]", "'y'"), "%s", command), 1,
         "quantize it per tensor");
+}
+
+// As x * scale + shift, a fused multiply-add would give the zero point a value of about 1e-9.
+CONTEXT_TEST(zero_point, stays_exact_when_scales_are_merged) {
+    Graph *graph = graph_from_json(
+        context,
+        "{'graphcc':1,'opset':17,'inputs':[{'name':'x','dtype':'int8','shape':[64]}],"
+        "'constants':[{'name':'s','dtype':'float32','shape':[],'data':0.01845},"
+        "{'name':'z','dtype':'int8','shape':[],'data':-10}],"
+        "'nodes':[{'op':'onnx.DequantizeLinear','inputs':['x','s','z'],'outputs':['d']},"
+        "{'op':'multiply','inputs':['d',0.3],'outputs':['y']}],'outputs':['y']}",
+        NULL);
+    run_passes(graph, &(PassOptions){0}, "affine");
+    Widening parts;
+    cr_assert(match_widening(graph->outputs.items[0]->writer->nest.body, &parts));
+    cr_expect(expr_equals(parts.zero, -10));
+    cr_expect_float_eq(parts.scale->value.real, 0.01845 * 0.3, 1e-9);
 }

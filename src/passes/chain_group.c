@@ -133,22 +133,13 @@ static Expr localize_load(Expr e, void *data) {
                      : e;
 }
 
-// A routine's zeros stand for one run of neighbouring terms, and a tile may change the runs.
-static bool can_run_routine(const Nest *nest, const Tuning *tuning) {
-    Geometry geometry;
-    if (!describe_geometry(nest, tuning, &geometry))
-        return false;
-    return !tuning->zeros || (index_is(geometry.depth_stride, 1) &&
-                              geometry.depth->high <= shape_max_count(tuning->zeros->shape));
-}
-
 // Adds a nest that does some of the work of `source`. It runs as plain loops unless it is `tuned`
 // and the routine can still take it.
 static void add_nest(Builder *builder, const Nest *nest, Node *source, bool is_tuned) {
     Context *context = builder->pool->context;
     Node *member = node_new(nest, source->origins);
     member->nest.output->is_static = false;
-    if (is_tuned && source->tuning && can_run_routine(nest, source->tuning))
+    if (is_tuned && source->tuning && can_run_routine(nest, source->tuning, &(Geometry){0}))
         member->tuning = source->tuning;
     if (is_tuned && source->tuning && source->tuning->has_weights && !has_transform(member))
         fold_data(tuned_weights(source)->tensor);

@@ -201,6 +201,14 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
            describe_window(nest, batch, &rows, &taps, geometry);
 }
 
+// A routine's zeros stand for one run of neighbouring terms, and a tile may change the runs.
+bool can_run_routine(const Nest *nest, const Tuning *tuning, Geometry *geometry) {
+    if (!describe_geometry(nest, tuning, geometry))
+        return false;
+    return !tuning->zeros || (index_is(geometry->depth_stride, 1) &&
+                              geometry->depth->high <= shape_max_count(tuning->zeros->shape));
+}
+
 // Sets how many tiles of rows to take through all the panels together.
 static void choose_blocking(const Nest *nest, Geometry *geometry) {
     double terms = count_points(nest, nest_reduced_axes(nest));
@@ -275,7 +283,7 @@ Kernel *lower_to_routine(const Node *node) {
     *kernel =
         (Kernel){.node = node, .nest = keep_finish(nest, tuning->batch_axes), .tuning = tuning};
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) * (1 + tuning->has_weights);
-    ENSURE(context, describe_geometry(nest, tuning, &kernel->geometry));
+    ENSURE(context, can_run_routine(nest, tuning, &kernel->geometry));
     if (tuning->routine == ROUTINE_MATMUL || tuning->routine == ROUTINE_PAIRED)
         choose_blocking(nest, &kernel->geometry);
     if (tuning->routine == ROUTINE_MATMUL)

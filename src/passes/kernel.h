@@ -104,5 +104,7 @@ Kernel *lower_to_routine(const Node *node);
 
 // Describes the rows, taps and guard of a nest in tuned form. False if no routine can run them.
 bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometry);
+// The same for a tuning that is complete: its zeros must serve too.
+bool can_run_routine(const Nest *nest, const Tuning *tuning, Geometry *geometry);
 
 #endif

@@ -258,10 +258,14 @@ static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
     }
 }
 
+// There are enough for the direct product, whose runs of terms are the longest, as Winograd may be
+// given up later.
 static void add_zeros(Graph *graph, const Nest *nest, Tuning *tuning) {
     Geometry geometry;
+    Tuning direct = *tuning;
+    direct.routine = ROUTINE_MATMUL;
     bool skips_taps = tuning->routine <= ROUTINE_MATVEC && !expr_equals(nest->guard, 1);
-    if ((!skips_taps && !tuning->transformed) || !describe_geometry(nest, tuning, &geometry))
+    if ((!skips_taps && !tuning->transformed) || !describe_geometry(nest, &direct, &geometry))
         return;
     int64_t depth = geometry.depth->high;
     tuning->zeros = tensor_constant(graph->pool, DTYPE_FLOAT32, TUPLE(graph_size(graph, depth)),

@@ -102,7 +102,7 @@ Node *make_group(const Tiling *tiling, const Uses *uses) {
             nests[k].store = local_position(member, nests[k].store);
         }
         if (member->node->tuning &&
-            !describe_geometry(&nests[k], member->node->tuning, &(Geometry){0}))
+            !can_run_routine(&nests[k], member->node->tuning, &(Geometry){0}))
             return NULL;
     }
     Node *group = NEW(context, Node, 1);

@@ -225,6 +225,16 @@ CONTEXT_TEST(limit, drops_winograd_before_it_gives_up) {
     cr_expect_eq(count_chains(limited), 0);
 }
 
+// With no padding on the last axis, a direct product reads three cells of zeros at once.
+CONTEXT_TEST(limit, drops_winograd_from_a_convolution_padded_on_one_axis) {
+    Sketch sketch = {"x:1,16,24,24", "u:32,16,1,1 v:32,32,3,3",
+                     "a = conv x u; y = conv a v {'pads': [1, 0, 1, 0]}", "y"};
+    PassOptions options = within((PassOptions){0}, 24L * 24 * 32 * 4);
+    const Schedule *schedule =
+        expect_compiles_right(sketched(context, sketch), &options, ENGINE_TCC, NULL);
+    cr_expect_eq(count_chains(schedule), 0);
+}
+
 CONTEXT_TEST(limit, orders_nodes_before_it_splits) {
     Sketch sketch = {"x:64,8", "u:8,256 v:8,256 w:256,8",
                      "a = matmul x u; b = matmul x v; c = matmul a w; d = matmul b w", "c d"};

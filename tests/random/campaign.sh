@@ -1,9 +1,10 @@
 #!/bin/sh
 # Many random graphs through one engine, shared between the processors.
-# usage: campaign.sh tcc|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]
+# usage: campaign.sh tcc|limited|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]
 set -eu
 engine=$1 count=$2 first=${3:-100000} jobs=${4:-$(nproc)}
 
+# `limited` is the tcc engine with a --max-workspace for every graph.
 # With gcc or clang, the generated code runs under ASan and UBSan, at -O0 so that no access escapes
 # them. Their library goes into the tests, but not into the compilers that those start.
 sanitized() {
@@ -14,13 +15,13 @@ sanitized() {
 
 test=$engine compiler=${CC:-cc} preload=
 case $engine in
-tcc | cc) ;;
+tcc | limited | cc) ;;
 gcc) sanitized gcc && preload=$(gcc -print-file-name=libasan.so) ;;
 clang)
     sanitized clang -shared-libasan
     preload=$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")
     ;;
-*) echo "usage: $0 tcc|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
+*) echo "usage: $0 tcc|limited|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
 esac
 
 cache=$(mktemp -d)

@@ -5,6 +5,7 @@
 
 typedef struct {
     double amount, phase;
+    int64_t most_points;
     const Nest *nest;
 } Noise;
 
@@ -31,12 +32,11 @@ static Expr disturb(Expr e, Noise *noise) {
 
 static Expr disturb_if_rounded(Expr e, void *noise) { return rounds(e) ? disturb(e, noise) : e; }
 
-// Noise on each term of a large product would be slow, so there just the total gets it.
 static void disturb_nest(Nest *nest, Noise *noise) {
-    enum { MOST_POINTS = 100 * 1000 };
+
     bool accumulates = dtype_is_float(nest->body->dtype) &&
                        (nest->combine == COMBINE_SUM || nest->combine == COMBINE_PRODUCT);
-    if (accumulates && shape_max_count(nest->box) > MOST_POINTS) {
+    if (accumulates && shape_max_count(nest->box) > noise->most_points) {
         if (nest_is_scatter(nest))
             return;
         Expr total = expr_accumulator(nest->pool, nest->body->dtype);
@@ -60,6 +60,6 @@ static void disturb_nodes(NodeList nodes, Noise *noise) {
     }
 }
 
-void add_rounding_noise(Graph *graph, double amount, double phase) {
-    disturb_nodes(graph->nodes, &(Noise){amount, phase, NULL});
+void add_rounding_noise(Graph *graph, double amount, double phase, int64_t most_points) {
+    disturb_nodes(graph->nodes, &(Noise){amount, phase, most_points, NULL});
 }

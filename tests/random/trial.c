@@ -17,6 +17,7 @@
 
 enum {
     NOISY_RUNS = 48,
+    QUICK_RUNS = 42,
     MOST_SECONDS = 600,
     FIRST_STATUS = 100, // of a child that reached a verdict; sanitizers exit with others
 };
@@ -42,7 +43,7 @@ static void *const *noisy_outputs(Run *run, int number) {
     if (!run->noisy[number]) {
         Graph *graph = build(run);
         add_rounding_noise(graph, LEAST_NOISE * pow(MOST_NOISE / LEAST_NOISE, number % 3 / 2.0),
-                           number);
+                           number, number < QUICK_RUNS ? 100L * 1000 : 10L * 1000 * 1000);
         run->noisy[number] = evaluated(graph, run->sizes, run->inputs);
     }
     return run->noisy[number];

@@ -75,7 +75,9 @@ LAYERS: dict[str, Callable[[Draft, str], str]] = {
     ),
     "softmax": lambda d, x: d.add("softmax", x),
     "matmul": lambda d, x: d.add("matmul", x, d.weights(4, 4)),
-    "convolution": lambda d, x: d.add("relu", d.add("conv", x, d.weights(4, 4, 1, 3), pads=[0, 1] * 2)),
+    "convolution": lambda d, x: d.add(
+        "relu", d.add("conv", x, d.weights(4, 4, 1, 3), pads=[0, 1] * 2)
+    ),
     "residual": lambda d, x: d.add("add", "x", d.add("multiply", x, d.add("sigmoid", x))),
     "transformer": transformer,
     "outputs": lambda d, x: d.expose(d.add("tanh", x)),

@@ -92,7 +92,8 @@ def clips_header() -> str:
         "// Written by make_model.py.",
         f"#define CLIP_COUNT {len(SAMPLE_WORDS)}",
         f"#define CLIP_UNIT {CLIP_UNIT}f",
-        f"static const struct {{ int word; int8_t features[{FRAMES * COEFFICIENTS}]; }} clips[] = {{",
+        f"typedef struct {{ int word; int8_t features[{FRAMES * COEFFICIENTS}]; }} Clip;",
+        "static const Clip clips[] = {",
     ]
     for word in SAMPLE_WORDS:
         levels = ", ".join(str(int(level)) for level in (make_clip(word) / CLIP_UNIT).ravel())

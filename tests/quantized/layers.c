@@ -23,7 +23,8 @@ static void *filled(Maker *maker, DType dtype, int64_t count) {
 
 Tensor *level_input(Maker *maker, DType dtype, Shape shape) {
     Graph *graph = maker->graph;
-    return graph_input(graph, format_string(graph->context, "x%d", graph->inputs.count), dtype, shape);
+    return graph_input(graph, format_string(graph->context, "x%d", graph->inputs.count), dtype,
+                       shape);
 }
 
 Tensor *level_constant(Maker *maker, DType dtype, Shape shape) {
@@ -38,10 +39,12 @@ Tensor *dequantized(Maker *maker, Tensor *x, int zero, DType dtype) {
     if (zero == PER_CHANNEL) {
         Shape channels = TUPLE(x->shape.at[0]);
         origin = element_of(level_constant(maker, x->dtype, channels));
-        Expr is_odd = index_equal(index_modulo(shape_variables(channels).at[0], graph_size(graph, 2)),
-                                  graph_size(graph, 1));
+        Expr is_odd =
+            index_equal(index_modulo(shape_variables(channels).at[0], graph_size(graph, 2)),
+                        graph_size(graph, 1));
         if (dtype != DTYPE_INT32)
-            scale = element_of(graph_map(graph, channels, expr_select(is_odd, scale, expr_like(scale, 0.125))));
+            scale = element_of(
+                graph_map(graph, channels, expr_select(is_odd, scale, expr_like(scale, 0.125))));
     }
     return graph_map(graph, x->shape,
                      expr_multiply(expr_subtract(expr_cast(element_of(x), dtype), origin), scale));
@@ -77,8 +80,9 @@ void add_convolution(Maker *maker, const Convolution *c) {
     Shape shape = c->is_channels_first ? SHAPE(graph, c->batch, c->channels, c->height, c->width)
                                        : SHAPE(graph, c->batch, c->height, c->width, c->channels);
     Tensor *x = build_change_order(graph, level_input(maker, c->input.dtype, shape), order, "NCHW");
-    Tensor *w = level_constant(maker, c->weights.dtype,
-                               SHAPE(graph, c->filters, c->channels / c->groups, c->kernel, c->kernel));
+    Tensor *w =
+        level_constant(maker, c->weights.dtype,
+                       SHAPE(graph, c->filters, c->channels / c->groups, c->kernel, c->kernel));
     WindowOptions options = {
         .strides = {.count = 2, .at = (int64_t[]){c->stride, c->stride}},
         .dilations = {.count = 2, .at = (int64_t[]){c->dilation, c->dilation}},
@@ -96,8 +100,8 @@ void add_product(Maker *maker, Tensor *x, Tensor *weights, int input_zero, int w
                  Result result) {
     Tensor *a = dequantized(maker, x, input_zero, operand_type(result));
     Tensor *b = dequantized(maker, weights, weight_zero, operand_type(result));
-    add_output(maker, finished(maker, build_matmul(maker->graph, a, b, false, true), result, x->dtype,
-                               x->shape.at[x->shape.rank - 1]->high));
+    add_output(maker, finished(maker, build_matmul(maker->graph, a, b, false, true), result,
+                               x->dtype, x->shape.at[x->shape.rank - 1]->high));
 }
 
 const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine engine,

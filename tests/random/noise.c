@@ -30,7 +30,12 @@ static Expr disturb(Expr e, Noise *noise) {
     return expr_cast(expr_multiply(e, expr_add(expr_like(error, 1), error)), e->dtype);
 }
 
-static Expr disturb_if_rounded(Expr e, void *noise) { return rounds(e) ? disturb(e, noise) : e; }
+// The vector exp is documented to give zero below about 1.6e-38.
+static Expr disturb_if_rounded(Expr e, void *noise) {
+    if ((e->op == OP_EXP || e->op == OP_SIGMOID) && e->dtype == DTYPE_FLOAT32)
+        return expr_select(expr_less(e, expr_like(e, 1.7e-38)), expr_like(e, 0), disturb(e, noise));
+    return rounds(e) ? disturb(e, noise) : e;
+}
 
 static void disturb_nest(Nest *nest, Noise *noise) {
 

@@ -50,8 +50,13 @@ static void disturb_nest(Nest *nest, Noise *noise) {
         return;
     }
     nest_rewrite(nest, disturb_if_rounded, noise);
+    // A scatter rounds each update to its output's type, but as a reduction it rounds just once.
+    Noise terms = *noise;
+    if (nest_is_scatter(nest) && dtype_bytes(nest->output->dtype) == 2)
+        terms.amount = nest->output->dtype == DTYPE_FLOAT16 ? 0x1p-10 : 0x1p-7;
     if (accumulates)
-        nest->body = disturb(nest->body, noise);
+        nest->body = disturb(nest->body, &terms);
+    noise->phase = terms.phase;
 }
 
 static void disturb_nodes(NodeList nodes, Noise *noise) {

@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "ir/evaluate.h"
+#include "ir/function.h"
 #include "runtime/scalar.h"
 
 enum { MAX_LANES = 512 };
@@ -221,7 +222,9 @@ static void compute_select(Row *row, int count) {
 
 static void compute_operation(Sweep *sweep, Row *row, int count) {
     Expr e = row->expr;
-    ENSURE(e->pool->context, e->op != OP_CALL);
+    if (e->op == OP_CALL)
+        fail(e->pool->context, "the evaluator cannot run \"%s\", which is written in C",
+             called_function(e)->name);
     if (e->op == OP_SELECT && choose_one_side(sweep, row))
         return;
     for (int k = 0; k < e->count; k++)

@@ -32,6 +32,13 @@ CONTEXT_TEST(ops, run_under_both_engines_and_fuse) {
     EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect custom.json " STATED), "(add), act (shift)");
 }
 
+CONTEXT_TEST(ops, cannot_be_checked_node_by_node) {
+    Folder folder = folder_with_node(context, "'op': 'shift', 'inputs': ['q', 'b']");
+    shell_ok(folder, "mkdir test_data_set_0 && cp x.npy test_data_set_0/input_0.npy");
+    expect_refusal(shell(folder, "graphcc verify . --model custom.json --per-node " STATED), 1,
+                   "cannot run \"shift\", which is written in C");
+}
+
 CONTEXT_TEST(ops, inputs_broadcast) {
     expect_values(folder_with_node(context, "'op': 'shift', 'inputs': ['q', 'b']"), STATED,
                   "[[1, 21],\n [7, 45]]");

@@ -62,6 +62,7 @@ static void hoist_from(Graph *graph, Loop *loop) {
         }
     }
     compact_nodes(&loop->body);
+    scratch_release(context); // or there would be a table for every loop
 }
 
 void hoist_invariants(Graph *graph) {

@@ -59,7 +59,7 @@ static void open_axis(const Loops *loops, int axis) {
         hoist(writer, nest_result(loops->nest), first_axes(axis), &seen);
 
     bool is_vector = axis == kernel->vector_axis;
-    Index begin = kernel->begin.at[axis], end = kernel->end.at[axis];
+    Index begin = kernel->begin[axis], end = kernel->end[axis];
     if (axis == loops->shared_axis)
         open_shared_loop(writer, axis, end, is_vector ? PANEL_COLUMNS : 1,
                          is_vector ? "GK_LANES" : NULL);

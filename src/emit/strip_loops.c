@@ -18,8 +18,8 @@ static bool can_span_rows(const Loops *loops) {
     const Nest *nest = loops->nest;
     const Strips *strips = &loops->strips;
     for (int axis = nest->kept; axis < nest->box.rank; axis++)
-        if (strips_vary(strips, loops->kernel->begin.at[axis]) ||
-            strips_vary(strips, loops->kernel->end.at[axis]))
+        if (strips_vary(strips, loops->kernel->begin[axis]) ||
+            strips_vary(strips, loops->kernel->end[axis]))
             return false;
     return !strips_vary(strips, nest->guard) && strips_can_address(strips, nest->store.at[0]) &&
            strips_are_native(strips, nest->body) && strips_are_native(strips, nest_result(nest));
@@ -42,11 +42,11 @@ static void open_axis(Loops *loops, int axis) {
                                      is_column ? GK_STRIP_FLOATS
                                      : is_row  ? loops->rows
                                                : 1);
-    Index end = loops->kernel->end.at[axis];
+    Index end = loops->kernel->end[axis];
     if (axis == loops->shared_axis)
         open_shared_loop(writer, axis, end, is_column ? PANEL_COLUMNS : 1, step);
     else
-        open_loop(writer, axis, loops->kernel->begin.at[axis], end, step);
+        open_loop(writer, axis, loops->kernel->begin[axis], end, step);
     const char *left =
         format_string(writer->context, "%s - i%d",
                       axis == loops->shared_axis ? "end" : write_index(writer, end), axis);

@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "ir/fold.h"
 #include "ir/loop.h"
+#include "ir/tensor_set.h"
 
 enum { MAX_ORIGINS = 32 };
 
@@ -227,48 +228,30 @@ void node_add_origins(Context *context, Node *node, const Node *other) {
     }
 }
 
-typedef struct {
-    Context *context;
-    TensorList list;
-    Map seen;
-} TensorSet;
-
-static void include(TensorSet *set, Tensor *tensor) {
-    enum { FEW = 16 }; // a short list is searched, which saves making a map for most nodes
-    for (int k = 0; k < set->list.count && k < FEW; k++)
-        if (set->list.items[k] == tensor)
-            return;
-    if (map_get_pointer(&set->seen, tensor))
-        return;
-    if (set->list.count >= FEW)
-        map_put_pointer(set->context, &set->seen, tensor, tensor);
-    PUSH(set->context, set->list, tensor);
+static TensorList distinct(TensorList tensors) {
+    TensorSet set = {0};
+    tensor_set_add_all(&set, tensors, NULL);
+    return set.list;
 }
 
-static void include_tensors(TensorSet *set, const Node *node, bool outputs) {
-    if (node->kind == NODE_GROUP) {
-        FOR_EACH (temporary, node->group.temporaries)
-            map_put_pointer(set->context, &set->seen, temporary, temporary);
-        FOR_EACH (carried, node->group.carried)
-            map_put_pointer(set->context, &set->seen, carried, carried);
-        FOR_EACH (member, node->group.members)
-            include_tensors(set, member, outputs);
-    } else if (node->kind == NODE_CALL) {
-        TensorList tensors = outputs ? node->call.outputs : node->call.inputs;
-        FOR_EACH (tensor, tensors)
-            include(set, tensor);
-    } else if (outputs) {
-        if (node->kind == NODE_NEST)
-            include(set, node->nest.output);
-    } else {
-        bool is_nest = node->kind == NODE_NEST;
-        if (is_nest && node->nest.base)
-            include(set, node->nest.base);
-        Expr value = node->kind == NODE_MEASURE ? node->measure.value : node->check.condition;
-        ExprList loads = is_nest ? nest_loads(&node->nest) : expr_find(value, OP_LOAD);
-        FOR_EACH (load, loads)
-            include(set, load->tensor);
-    }
+static TensorList group_tensors(Context *context, const Group *group,
+                                TensorList (*tensors_of)(Context *, const Node *)) {
+    TensorSet own = {0}, set = {0};
+    tensor_set_add_all(&own, group->temporaries, NULL);
+    tensor_set_add_all(&own, group->carried, NULL);
+    FOR_EACH (member, group->members)
+        tensor_set_add_all(&set, tensors_of(context, member), &own);
+    return set.list;
+}
+
+// `first` may be NULL.
+static TensorList loaded_tensors(Tensor *first, ExprList loads) {
+    TensorSet set = {0};
+    if (first)
+        tensor_set_add(&set, first);
+    FOR_EACH (load, loads)
+        tensor_set_add(&set, load->tensor);
+    return set.list;
 }
 
 // Every pass asks this of every node, though few of them have changed.
@@ -276,9 +259,8 @@ static TensorList nest_inputs(Context *context, Node *node) {
     const Nest *nest = &node->nest;
     if (node->known.body != nest->body || node->known.guard != nest->guard ||
         node->known.finish != nest->finish) {
-        TensorSet set = {.context = context};
-        include_tensors(&set, node, false);
-        node->known = (__typeof__(node->known)){nest->body, nest->guard, nest->finish, set.list};
+        node->known = (__typeof__(node->known)){nest->body, nest->guard, nest->finish,
+                                                loaded_tensors(NULL, nest_loads(nest))};
     }
     int count = node->known.inputs.count;
     return (TensorList){
@@ -287,21 +269,28 @@ static TensorList nest_inputs(Context *context, Node *node) {
 }
 
 TensorList node_inputs(Context *context, const Node *node) {
-    if (node->kind == NODE_LOOP)
-        return loop_inputs(context, node->loop, node_inputs);
-    if (node->kind == NODE_NEST && !nest_is_scatter(&node->nest))
-        return nest_inputs(context, (Node *)node);
-    TensorSet set = {.context = context};
-    include_tensors(&set, node, false);
-    return set.list;
+    switch (node->kind) {
+    case NODE_LOOP: return loop_inputs(context, node->loop, node_inputs);
+    case NODE_GROUP: return group_tensors(context, &node->group, node_inputs);
+    case NODE_CALL: return distinct(node->call.inputs);
+    case NODE_CHECK: return loaded_tensors(NULL, expr_find(node->check.condition, OP_LOAD));
+    case NODE_MEASURE: return loaded_tensors(NULL, expr_find(node->measure.value, OP_LOAD));
+    default:
+        return nest_is_scatter(&node->nest)
+                   ? loaded_tensors(node->nest.base, nest_loads(&node->nest))
+                   : nest_inputs(context, (Node *)node);
+    }
 }
 
 TensorList node_outputs(Context *context, const Node *node) {
-    if (node->kind == NODE_LOOP)
-        return loop_outputs(context, node->loop);
-    TensorSet set = {.context = context};
-    include_tensors(&set, node, true);
-    return set.list;
+    switch (node->kind) {
+    case NODE_LOOP: return loop_outputs(context, node->loop);
+    case NODE_GROUP: return group_tensors(context, &node->group, node_outputs);
+    case NODE_CALL: return distinct(node->call.outputs);
+    case NODE_NEST:
+        return (TensorList){duplicate(context, &node->nest.output, 1, sizeof(Tensor *)), 1, 1};
+    default: return (TensorList){0};
+    }
 }
 
 void node_rewrite(Node *node, Rule *rule, void *data) {

@@ -2,7 +2,7 @@
 #include "ir/loop.h"
 
 #include "base/integer.h"
-#include "base/map.h"
+#include "ir/tensor_set.h"
 
 void loop_swap_body(Graph *graph, Loop *loop) {
     NodeList nodes = graph->nodes;
@@ -109,28 +109,19 @@ NodeList loop_nodes(Context *context, const Loop *loop) {
     return nodes;
 }
 
-static void note_tensor(Context *context, Map *seen, TensorList *list, Tensor *tensor) {
-    if (list && !map_get_pointer(seen, tensor))
-        PUSH(context, *list, tensor);
-    map_put_pointer(context, seen, tensor, tensor);
-}
-
 TensorList loop_inputs(Context *context, const Loop *loop,
                        TensorList (*inputs_of)(Context *, const Node *)) {
-    Map seen = {0};
-    TensorList inputs = {0};
+    TensorSet written = {0}, inputs = {0};
     NodeList nodes = loop_nodes(context, loop);
     FOR_EACH (node, nodes) {
-        TensorList outputs = node_outputs(context, node), read = inputs_of(context, node);
-        FOR_EACH (output, outputs)
-            note_tensor(context, &seen, NULL, output);
-        FOR_EACH (input, read)
-            note_tensor(context, &seen, &inputs, input);
+        tensor_set_add_all(&written, node_outputs(context, node), NULL);
+        tensor_set_add_all(&inputs, inputs_of(context, node), &written);
     }
     ExprList loads = expr_find(loop->condition, OP_LOAD);
     FOR_EACH (load, loads)
-        note_tensor(context, &seen, &inputs, load->tensor);
-    return inputs;
+        if (!tensor_set_has(&written, load->tensor))
+            tensor_set_add(&inputs, load->tensor);
+    return inputs.list;
 }
 
 TensorList loop_outputs(Context *context, const Loop *loop) {

@@ -72,7 +72,7 @@ typedef struct Kernel {
 
     // Plain loops. The axes are in loop order; those that are not kept run from `begin` to `end`.
     // A scatter's kernel only does the updates: the kernel before it copies the base.
-    Tuple begin, end;
+    Index *begin, *end;
     int vector_axis;  // the last kept axis, the last axis, or -1
     bool is_jammed;   // the few points of the last kept axis go through the inner loops together
     bool copies_base; // it has nothing to do when the plan puts the base and the output together

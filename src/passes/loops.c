@@ -146,9 +146,11 @@ static int sink_axis(Nest *nest, int axis) {
 // Each linear condition of the guard becomes a bound on the innermost loop that it involves.
 static void solve_bounds(Kernel *kernel) {
     Nest *nest = &kernel->nest;
-    kernel->begin = kernel->end = nest->box;
+    kernel->begin = NEW(nest->pool->context, Index, nest->box.rank);
+    kernel->end =
+        duplicate(nest->pool->context, nest->box.at, (size_t)nest->box.rank, sizeof(Index));
     for (int axis = 0; axis < nest->box.rank; axis++)
-        kernel->begin.at[axis] = index_constant(nest->pool, 0);
+        kernel->begin[axis] = index_constant(nest->pool, 0);
     ExprList tests = expr_conjuncts(nest->guard);
     nest->guard = expr_bool(nest->pool, true);
     FOR_EACH (test, tests) {
@@ -162,9 +164,9 @@ static void solve_bounds(Kernel *kernel) {
             index_subtract(test->operands[0], index_scale(nest_variable(nest, axis), stride));
         Index bound = index_divide(rest, index_constant(nest->pool, stride < 0 ? -stride : stride));
         if (stride > 0)
-            kernel->begin.at[axis] = index_max(kernel->begin.at[axis], index_scale(bound, -1));
+            kernel->begin[axis] = index_max(kernel->begin[axis], index_scale(bound, -1));
         else
-            kernel->end.at[axis] = index_min(kernel->end.at[axis], index_offset(bound, 1));
+            kernel->end[axis] = index_min(kernel->end[axis], index_offset(bound, 1));
     }
 }
 

@@ -12,11 +12,14 @@ enum { GK_ROWS = 6, GK_VECTORS = 4, GK_WIDE = 8 };
 enum { GK_ROWS = 6, GK_VECTORS = 2, GK_WIDE = 8 };
 #endif
 
+enum { GK_TILE_PANELS = (GK_VECTORS * GK_LANES + GK_PANEL - 1) / GK_PANEL };
+
 typedef struct {
     ptrdiff_t line, row, column; // `row` counts from the start of its line
     int rows, vectors;
-    int last_lanes;  // of the last vector
-    uintptr_t ahead; // weights to prefetch, moving on by `advance` bytes for each step
+    int last_lanes; // of the last vector
+    uintptr_t
+        ahead; // weights to prefetch in each panel, moving on by `advance` bytes for each step
     size_t advance;
 } gk_tile;
 
@@ -59,26 +62,53 @@ GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_operands *operan
     }
 }
 
+// A product one vector wide has too few sums to hide their latency. With registers to spare, every
+// other term goes to a second set, which follows the first.
+GK_INLINE int gk_has_two_sets(const gk_shape *shape, const gk_operands *operands,
+                              const gk_tile *tile) {
+    return GK_LANES > 1 && tile->vectors == 1 && GK_VECTORS == 4 && operands->has_fixed_columns &&
+           shape->columns <= GK_LANES;
+}
+
+GK_INLINE void gk_prefetch_step(const gk_shape *shape, const gk_operands *operands, gk_tile *tile) {
+    GK_UNROLL
+    for (ptrdiff_t panel = 0; panel < GK_TILE_PANELS; panel++)
+        if (tile->advance)
+            gk_prefetch(tile->ahead +
+                        (size_t)(panel * shape->panel_stride * gk_weight_bytes(operands)));
+    tile->ahead += tile->advance;
+}
+
 // The inner loop: adds `depth` steps to the sums. A short one is unrolled, and a narrow tile then
 // has the registers to reuse the values that overlapping windows share.
 GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
                            const float *const *inputs, ptrdiff_t weights, gk_vector *sums) {
     int is_narrow = shape->columns <= GK_LANES;
+    gk_vector *odd_sums = sums + (gk_has_two_sets(shape, operands, tile) ? tile->rows : 0);
     if (operands->has_fixed_line && operands->has_fixed_columns &&
         shape->depth <= (is_narrow ? 12 : 7)) {
         GK_UNROLL
         for (ptrdiff_t k = 0; k < shape->depth; k++) {
-            gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
-            if (!is_narrow)
-                gk_end_step(sums, tile->rows * tile->vectors);
+            gk_multiply_step(shape, operands, tile, inputs, weights, k, k % 2 ? odd_sums : sums);
+            GK_UNROLL
+            for (ptrdiff_t r = 0; r < tile->rows; r++)
+                if (!is_narrow)
+                    gk_end_step(sums + r * tile->vectors, tile->vectors);
         }
         return;
     }
+    ptrdiff_t pairs = gk_has_two_sets(shape, operands, tile) ? shape->depth / 2 : 0;
     GK_ROLLED
-    for (ptrdiff_t k = 0; k < shape->depth; k++) {
-        if (tile->advance)
-            gk_prefetch(tile->ahead);
-        tile->ahead += tile->advance;
+    for (ptrdiff_t k = 0; k < 2 * pairs; k += 2) {
+        gk_prefetch_step(shape, operands, tile);
+        gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
+        gk_prefetch_step(shape, operands, tile);
+        gk_multiply_step(shape, operands, tile, inputs, weights, k + 1, odd_sums);
+        gk_end_step(sums, 0);
+    }
+    GK_ROLLED
+    for (ptrdiff_t k = 2 * pairs; k < shape->depth; k++) {
+        gk_prefetch_step(shape, operands, tile);
         gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
         gk_end_step(sums, 0);
     }
@@ -92,6 +122,14 @@ GK_INLINE void gk_multiply_tap(const gk_shape *shape, const gk_operands *operand
         inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
     ptrdiff_t weights = gk_column_weights(shape, tile->column) + gk_tap_weights(shape, tap);
     gk_multiply(shape, operands, tile, inputs, weights, sums);
+    if (gk_has_two_sets(shape, operands, tile) && shape->depth % 2) {
+        GK_UNROLL
+        for (int r = 0; r < tile->rows; r++) {
+            gk_vector next = sums[tile->rows + r];
+            sums[tile->rows + r] = sums[r];
+            sums[r] = next;
+        }
+    }
 }
 
 // The tile's rows and vectors must be constants for the sums to stay in registers.
@@ -100,6 +138,7 @@ GK_INLINE void gk_run_tile(const gk_shape *shape, const gk_operands *operands, g
     gk_vector sums[GK_ROWS * GK_VECTORS];
     gk_point rows[GK_ROWS], tap;
     ptrdiff_t first = tile.line * shape->axes[2].outputs + tile.row;
+    int odd = gk_has_two_sets(shape, operands, &tile) ? tile.rows : 0;
     gk_free_registers();
     GK_UNROLL
     for (int r = 0; r < tile.rows; r++) {
@@ -107,12 +146,15 @@ GK_INLINE void gk_run_tile(const gk_shape *shape, const gk_operands *operands, g
         rows[r].x += gk_has_lines(shape, operands) ? tile.row + r : 0;
         GK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
-            sums[r * tile.vectors + v] = gk_splat(0);
+            sums[r * tile.vectors + v] = sums[odd + r * tile.vectors + v] = gk_splat(0);
     }
     for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++)
         for (tap.y = 0; tap.y < shape->axes[1].taps; tap.y++)
             for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++)
                 gk_multiply_tap(shape, operands, &tile, rows, tap, sums);
+    GK_UNROLL
+    for (int k = 0; k < odd; k++)
+        sums[k] += sums[odd + k];
     gk_finish_block(operands, finish, sums, first, tile.rows, tile.column, tile.vectors,
                     tile.last_lanes);
 }
@@ -153,8 +195,7 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
     ptrdiff_t tiles = lines * across, blocks = (tiles + shape->block - 1) / shape->block;
     ptrdiff_t block = (tiles + blocks - 1) / blocks;
     ptrdiff_t steps = gk_term_count(shape);
-    size_t advance =
-        (size_t)((gk_most(span, GK_PANEL) * gk_weight_bytes(operands) + block - 1) / block);
+    size_t advance = (size_t)((GK_PANEL * gk_weight_bytes(operands) + block - 1) / block);
     ptrdiff_t begin = gk_share(blocks * strips, operands->part, operands->parts);
     ptrdiff_t end = gk_share(blocks * strips, operands->part + 1, operands->parts);
     for (ptrdiff_t number = begin / strips; number * strips < end; number++) {
@@ -182,7 +223,7 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
 
 GK_INLINE void gk_matmul_rows(const gk_shape *shape, const gk_operands *operands,
                               gk_finish *finish) {
-    ptrdiff_t next = gk_most((ptrdiff_t)GK_VECTORS * GK_LANES, GK_PANEL);
+    ptrdiff_t next = (ptrdiff_t)GK_TILE_PANELS * GK_PANEL;
     gk_matmul_before(shape, operands, finish,
                      shape->prefetches ? gk_column_weights(shape, next) : 0);
 }

@@ -47,7 +47,7 @@ typedef struct {
     // Whether these are constants where the routine is compiled: the columns; all of the last axis.
     int has_fixed_columns, has_fixed_line;
     int is_costly; // `finish` needs many registers, so it runs in a loop of its own
-    // Paired: the sum of squares to scale rows to, and from [GK_PANEL] on, one for each column.
+    // Paired: the sum of squares to scale rows to, and see gk_column_corrections.
     const float *corrections;
     ptrdiff_t *prepared; // the block that an earlier part left in scratch, or -1. May be null.
     gk_narrow narrow_input, narrow_weights; // in place of `input` and `weights`

@@ -10,6 +10,7 @@
 #define GK_LANES 1
 #elif defined(__AVX512F__)
 #define GK_LANES 16
+#define GK_X86 1
 #elif defined(__AVX__)
 #define GK_LANES 8
 #define GK_X86 1
@@ -114,6 +115,8 @@ GK_INLINE gk_vector gk_load(const float *from, int lanes) {
         return *(const gk_unaligned *)from;
 #if defined(GK_X86) && GK_LANES == 8
     return __builtin_ia32_maskloadps256((const void *)from, gk_first_lanes(lanes));
+#elif defined(GK_X86) && GK_LANES == 16
+    return __builtin_ia32_loadups512_mask(from, gk_splat(0), (uint16_t)((1u << lanes) - 1));
 #else
     return gk_load_strided(from, 1, lanes);
 #endif
@@ -123,12 +126,19 @@ GK_INLINE void gk_store(float *to, gk_vector v, int lanes) {
     if (lanes == GK_LANES)
         *(gk_unaligned *)to = v;
     else
+#if defined(GK_X86) && GK_LANES == 16
+        __builtin_ia32_storeups512_mask(to, v, (uint16_t)((1u << lanes) - 1));
+#else
         gk_store_strided(to, 1, v, lanes);
+#endif
 }
 
 // These two keep a NaN in `x`. The limit must not be one.
 GK_INLINE gk_vector gk_at_least(gk_vector x, gk_vector limit) {
-#if defined(GK_X86) && GK_LANES == 8
+#if defined(GK_X86) && GK_LANES == 16
+    __asm__("vmaxps %2, %1, %0" : "=v"(x) : "v"(limit), "v"(x));
+    return x;
+#elif defined(GK_X86) && GK_LANES == 8
     return __builtin_ia32_maxps256(limit, x);
 #elif defined(GK_X86) && GK_LANES == 4
     return __builtin_ia32_maxps(limit, x);
@@ -138,7 +148,10 @@ GK_INLINE gk_vector gk_at_least(gk_vector x, gk_vector limit) {
 }
 
 GK_INLINE gk_vector gk_at_most(gk_vector x, gk_vector limit) {
-#if defined(GK_X86) && GK_LANES == 8
+#if defined(GK_X86) && GK_LANES == 16
+    __asm__("vminps %2, %1, %0" : "=v"(x) : "v"(limit), "v"(x));
+    return x;
+#elif defined(GK_X86) && GK_LANES == 8
     return __builtin_ia32_minps256(limit, x);
 #elif defined(GK_X86) && GK_LANES == 4
     return __builtin_ia32_minps(limit, x);
@@ -169,7 +182,10 @@ GK_INLINE gk_vector gk_abs(gk_vector x) {
 }
 
 GK_INLINE gk_vector gk_sqrt(gk_vector x) {
-#if defined(GK_X86) && GK_LANES == 8
+#if defined(GK_X86) && GK_LANES == 16
+    __asm__("vsqrtps %1, %0" : "=v"(x) : "v"(x));
+    return x;
+#elif defined(GK_X86) && GK_LANES == 8
     return __builtin_ia32_sqrtps256(x);
 #elif defined(GK_X86) && GK_LANES == 4
     return __builtin_ia32_sqrtps(x);
@@ -222,6 +238,11 @@ GK_INLINE void gk_free_registers(void) {
     __asm__ volatile("" ::
                          : "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8",
                            "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+#if GK_LANES == 16
+    __asm__ volatile("" ::
+                         : "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23",
+                           "xmm24", "xmm25", "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31");
+#endif
 #endif
 }
 
@@ -232,7 +253,7 @@ GK_INLINE void gk_end_step(gk_vector *sums, int count) {
 #ifdef GK_X86
     GK_UNROLL
     for (int k = 0; k < count; k++)
-        __asm__ volatile("" : "+x"(sums[k]));
+        __asm__ volatile("" : "+v"(sums[k]));
     __asm__ volatile("" ::: "memory");
 #endif
 }

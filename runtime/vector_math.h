@@ -17,7 +17,7 @@ GK_INLINE gk_vector gk_exp_signed(gk_vector x, float sign) {
     x = sign > 0 ? gk_between(x, -87.5f, 89.0f) : gk_between(x, -89.0f, 87.5f);
     gk_vector rounded = x * (sign * 1.44269504f) + 12583038.0f;
 #ifdef GK_X86
-    __asm__("" : "+x"(rounded));
+    __asm__("" : "+v"(rounded));
     gk_vector n = rounded - 12583038.0f;
 #else
     gk_vector n = __builtin_convertvector((gk_mask)((bits)rounded & 255) - 126, gk_vector);

@@ -35,7 +35,8 @@ static const InstructionSet instruction_sets[] = {
      "GK_AVX2_X86_HALVES 1\n",
      "avx2,fma,f16c", "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
     {"avx512_",
-     "#define GK_AVX512_LANES 16\n#define GK_AVX512_X86_WORDS 1\n#define GK_AVX512_X86_HALVES 1\n",
+     "#define GK_AVX512_LANES 16\n#define GK_AVX512_X86 1\n"
+     "#define GK_AVX512_X86_WORDS 1\n#define GK_AVX512_X86_HALVES 1\n",
      "avx512f,avx512bw,fma", "__builtin_cpu_supports(\"avx512bw\")"},
 };
 

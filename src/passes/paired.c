@@ -53,7 +53,8 @@ static bool has_fitting_shape(const Node *node, const Geometry *geometry) {
 // What one pass over a panel finds for each of its columns.
 typedef struct {
     float squares[PANEL_COLUMNS];
-    double products[PANEL_COLUMNS]; // of neighbouring weights, with the routine's signs
+    // Of the weights that an even vector pairs, and an odd one, with the routine's signs.
+    double products[2][PANEL_COLUMNS];
     int negligible[PANEL_COLUMNS];
 } Panel;
 
@@ -72,10 +73,8 @@ static Panel measure_panel(const float *values, int64_t terms, float *term_squar
     for (int64_t k = 0; k < terms; k += 2) {
         const float *row = values + k * PANEL_COLUMNS, *next = row + PANEL_COLUMNS;
         float share = 1 / ((float)terms * NEGLIGIBLE), sign = k % 8 < 4 ? -1 : 1;
-        int paired = k % 4 ? 0 : PANEL_COLUMNS / 2;
-        for (int j = paired; j < paired + PANEL_COLUMNS / 2; j++)
-            panel.products[j] += (double)(sign * row[j]) * next[j];
         for (int j = 0; j < PANEL_COLUMNS; j++) {
+            panel.products[k % 4 == 0][j] += (double)(sign * row[j]) * next[j];
             panel.negligible[j] += (row[j] * row[j] < panel.squares[j] * share) +
                                    (next[j] * next[j] < panel.squares[j] * share);
         }
@@ -86,7 +85,7 @@ static Panel measure_panel(const float *values, int64_t terms, float *term_squar
 // Returns the routine's `corrections`, or NULL if the weights are too uneven.
 static Tensor *find_corrections(Graph *graph, Weights weights) {
     int64_t panels = ceil_divide(weights.columns, PANEL_COLUMNS);
-    float *corrections = NEW(graph->context, float, (panels + 1) * PANEL_COLUMNS);
+    float *corrections = NEW(graph->context, float, (2 * panels + 1) * PANEL_COLUMNS);
     float *term_squares = NEW(graph->context, float, weights.terms);
     double least = INFINITY, most = 0, total = 0;
     for (int64_t number = 0; number < panels; number++) {
@@ -95,7 +94,9 @@ static Tensor *find_corrections(Graph *graph, Weights weights) {
         for (int j = 0; j < PANEL_COLUMNS && number * PANEL_COLUMNS + j < weights.columns; j++) {
             if ((int64_t)panel.negligible[j] * WEIGHTS_PER_NEGLIGIBLE > weights.terms + 64)
                 return NULL;
-            corrections[(number + 1) * PANEL_COLUMNS + j] = (float)panel.products[j];
+            float *place = corrections + (2 * number + 1) * PANEL_COLUMNS + j;
+            place[0] = (float)panel.products[j / 8][j];
+            place[PANEL_COLUMNS] = (float)panel.products[number % 2][j];
             least = fmin(least, panel.squares[j]);
             most = fmax(most, panel.squares[j]);
         }
@@ -108,7 +109,7 @@ static Tensor *find_corrections(Graph *graph, Weights weights) {
     if (least < 0x1p-40 || most > 0x1p40 || most > least * MAX_COLUMN_SPREAD)
         return NULL;
     corrections[0] = (float)sqrt(least * most);
-    Shape shape = TUPLE(graph_size(graph, (panels + 1) * PANEL_COLUMNS));
+    Shape shape = TUPLE(graph_size(graph, (2 * panels + 1) * PANEL_COLUMNS));
     return tensor_constant(graph->pool, DTYPE_FLOAT32, shape, corrections);
 }
 

@@ -13,7 +13,7 @@ DEFINE_ROUTINE(matmul_unpadded, gk_matmul_rows, FORM_UNPADDED, GK_ROWS, GK_VECTO
 DEFINE_ROUTINE(matmul_any, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0)
 DEFINE_ROUTINE(matvec_matrix, gk_matvec, FORM_MATRIX, 1, GK_WIDE, 0)
 DEFINE_ROUTINE(matvec_any, gk_matvec, FORM_ANY, 1, GK_WIDE, 0)
-DEFINE_ROUTINE(paired_any, gk_paired_rows, FORM_ANY, GK_PAIRED_ROWS, 2, 0)
+DEFINE_ROUTINE(paired_any, gk_paired_rows, FORM_ANY, GK_PAIRED_ROWS, GK_VECTORS, 0)
 DEFINE_ROUTINE(winograd, gk_winograd, FORM_ANY, 1, 1, 0)
 DEFINE_ROUTINE(depthwise_planar, gk_depthwise, FORM_PLANAR, 1, GK_CHANNEL_VECTORS, 0)
 DEFINE_ROUTINE(depthwise_any, gk_depthwise, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0)

@@ -41,10 +41,10 @@ static Expr as_load(Expr e) {
     return e->op == OP_LOAD ? e : converts && e->operands[0]->op == OP_LOAD ? e->operands[0] : NULL;
 }
 
-// The offset or the index that a load or a test computes for each point; otherwise NULL.
-static Index point_index(Expr e) {
-    return as_load(e) ? as_load(e)->operands[0] : e->op == OP_NONNEGATIVE ? e->operands[0] : NULL;
-}
+// The offset or the index that a load or a test computes for each point.
+static Index point_index(Expr e) { return (as_load(e) ? as_load(e) : e)->operands[0]; }
+
+static bool is_load_or_test(Expr e) { return as_load(e) || e->op == OP_NONNEGATIVE; }
 
 // The primitive that does `e`'s work on strips, where a bool is 0 or 1; OP_CAST if there is none.
 static Op strip_primitive(Expr e) {
@@ -58,7 +58,7 @@ static Op strip_primitive(Expr e) {
 static bool has_strip_form(const Strips *strips, Expr e) {
     if (!fits_strip(e))
         return false;
-    if (point_index(e))
+    if (is_load_or_test(e))
         return index_stride(point_index(e), strips->column_axis);
     if (e->op == OP_SELECT)
         return !strips_vary(strips, e->operands[0]) ||
@@ -74,8 +74,8 @@ bool strips_are_native(const Strips *strips, Expr e) {
     FOR_EACH (node, nodes) {
         if (!strips_vary(strips, node) || (expr_is_index(node) && node->op != OP_CLAMP))
             continue;
-        if (point_index(node) ? !strips_can_address(strips, point_index(node))
-                              : !has_strip_form(strips, node))
+        if (is_load_or_test(node) ? !strips_can_address(strips, point_index(node))
+                                  : !has_strip_form(strips, node))
             return false;
     }
     return true;
@@ -276,7 +276,7 @@ static const char *write_value(Strips *strips, Expr e) {
     }
     if (!has_strip_form(strips, e))
         return varies_by_column(strips, e) ? write_by_points(strips, e) : write_by_runs(strips, e);
-    if (point_index(e))
+    if (is_load_or_test(e))
         return write_load_or_test(strips, e);
     if (is_quantize(e))
         return write_levels(strips, e);

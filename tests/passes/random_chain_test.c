@@ -133,7 +133,8 @@ static void try_network(void *data) {
     Sketch sketch = random_sketch(&network, build.sizes.count);
     const int64_t height = between(&network, 1, 24);
 
-    PassOptions options = {.is_for_size = trial->seed % 5 == 0, .threads = 1 + trial->seed % 2};
+    PassOptions options = {.is_for_size = trial->seed % 5 == 0,
+                           .threads = 1 + (int)(trial->seed % 2)};
     int64_t usual =
         compile_graph(sketched_with(context, sketch, &build), &options)->workspace_bytes;
     int64_t least = least_workspace(sketched_with(context, sketch, &build), options, 0);

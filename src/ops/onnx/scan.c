@@ -114,12 +114,14 @@ static TensorList build_short_scan(const Call *call, TensorList inputs, Expr len
     for (int k = carried; k < inputs.count; k++)
         inputs.items[k] = build_narrow(graph, inputs.items[k], 0, zero, taken);
     TensorList outputs = build_scan_loop(call, inputs);
-    for (int k = carried; k < outputs.count; k++) {
-        Shape shape = tuple_with(outputs.items[k]->shape, 0, steps);
+    FOR_EACH (output, outputs) {
+        if (output_at < carried)
+            continue;
+        Shape shape = tuple_with(output->shape, 0, steps);
         Tuple at = shape_variables(shape);
-        Expr value = expr_load(outputs.items[k], at);
+        Expr value = expr_load(output, at);
         Expr padded = expr_select(index_less(at.at[0], taken), value, expr_like(value, 0));
-        outputs.items[k] = build_map(graph, shape, padded, outputs.items[k]->dtype);
+        outputs.items[output_at] = build_map(graph, shape, padded, output->dtype);
     }
     return outputs;
 }

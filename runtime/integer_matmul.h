@@ -24,13 +24,18 @@ GK_INLINE ptrdiff_t gk_column_pairs(const gk_shape *shape, ptrdiff_t column) {
            (ptrdiff_t)((size_t)column % GK_PANEL * 2);
 }
 
+GK_INLINE gk_words gk_weight_zeros(const gk_operands *operands, ptrdiff_t offset) {
+    return gk_widen_levels((const int8_t *)operands->narrow_weights.data + offset - GK_PAIR_BYTES,
+                           GK_INT8);
+}
+
 // The weights of one pair of terms, less their zero points, for the vector of columns at `offset`.
 GK_INLINE gk_words gk_pair_weights(const gk_operands *operands, ptrdiff_t offset, ptrdiff_t pair) {
     const int8_t *first = (const int8_t *)operands->narrow_weights.data + offset;
     gk_words levels = gk_widen_levels(first + pair * GK_PAIR_BYTES, GK_INT8);
     if (!operands->narrow_weights.zero)
         return levels;
-    return gk_add_words(levels, -1, gk_widen_levels(first - GK_PAIR_BYTES, GK_INT8));
+    return gk_add_words(levels, -1, gk_weight_zeros(operands, offset));
 }
 
 // While one strip of columns runs, each of `turns` turns asks for a share of the next one's
@@ -102,24 +107,36 @@ GK_INLINE void gk_centre_tap(const gk_shape *shape, gk_narrow input, ptrdiff_t o
     gk_store_words(to + last, gk_centred_words(input, offset + last));
 }
 
-GK_INLINE void gk_centre_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
-                             int16_t *to) {
+// Puts the terms of one tap, from `term` on, into a row of the scratch.
+typedef void gk_put_tap(const gk_shape *shape, gk_narrow input, ptrdiff_t offset, int is_inside,
+                        void *row, ptrdiff_t term);
+
+GK_INLINE void gk_put_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                          void *to, gk_put_tap *put) {
     gk_point at = gk_locate(shape, row), tap;
     ptrdiff_t origin = operands->origin + gk_row_offset(shape, at);
-    for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++) {
-        for (tap.y = 0; tap.y < shape->axes[1].taps; tap.y++) {
-            for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++) {
-                int16_t *terms = to + gk_tap_weights(shape, tap);
-                if (gk_is_inside(&shape->axes[0], at.z, tap.z) &
-                    gk_is_inside(&shape->axes[1], at.y, tap.y) &
-                    gk_is_inside(&shape->axes[2], at.x, tap.x))
-                    gk_centre_tap(shape, operands->narrow_input, origin + gk_tap_offset(shape, tap),
-                                  terms);
-                else
-                    memset(terms, 0, (size_t)shape->depth * sizeof *terms);
-            }
-        }
-    }
+    for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++)
+        for (tap.y = 0; tap.y < shape->axes[1].taps; tap.y++)
+            for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++)
+                put(shape, operands->narrow_input, origin + gk_tap_offset(shape, tap),
+                    gk_is_inside(&shape->axes[0], at.z, tap.z) &
+                        gk_is_inside(&shape->axes[1], at.y, tap.y) &
+                        gk_is_inside(&shape->axes[2], at.x, tap.x),
+                    to, gk_tap_weights(shape, tap));
+}
+
+GK_INLINE void gk_put_words(const gk_shape *shape, gk_narrow input, ptrdiff_t offset, int is_inside,
+                            void *row, ptrdiff_t term) {
+    int16_t *to = (int16_t *)row + term;
+    if (is_inside)
+        gk_centre_tap(shape, input, offset, to);
+    else
+        memset(to, 0, (size_t)shape->depth * sizeof *to);
+}
+
+GK_INLINE void gk_centre_row(const gk_shape *shape, const gk_operands *operands, ptrdiff_t row,
+                             int16_t *to) {
+    gk_put_row(shape, operands, row, to, gk_put_words);
     if (gk_term_count(shape) % 2)
         to[gk_term_count(shape)] = 0;
 }
@@ -183,8 +200,7 @@ GK_INLINE gk_columns gk_part_columns(const gk_shape *shape, const gk_operands *o
     return columns;
 }
 
-GK_INLINE void gk_integer_matmul(const gk_shape *shape, const gk_operands *operands,
-                                 gk_finish *finish) {
+GK_INLINE void gk_word_rows(const gk_shape *shape, const gk_operands *operands, gk_finish *finish) {
     const ptrdiff_t span = (ptrdiff_t)GK_WORD_VECTORS * GK_LANES;
     ptrdiff_t pitch = (gk_term_count(shape) + 1) / 2 * 2, height = shape->block * GK_WORD_ROWS;
     ptrdiff_t blocks = (gk_row_count(shape) + height - 1) / height;

@@ -8,7 +8,7 @@
 #ifndef GRAPHCC_RUNTIME_INTEGER_PAIRED_H
 #define GRAPHCC_RUNTIME_INTEGER_PAIRED_H
 
-#include "integer_matmul.h"
+#include "integer_quads.h"
 
 enum { GK_PAIRED_WORD_ROWS = 4 };
 

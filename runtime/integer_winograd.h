@@ -5,7 +5,7 @@
 #ifndef GRAPHCC_RUNTIME_INTEGER_WINOGRAD_H
 #define GRAPHCC_RUNTIME_INTEGER_WINOGRAD_H
 
-#include "integer_matmul.h"
+#include "integer_quads.h"
 
 // A patch is the 4x4 points of the input that give 2x2 outputs. A strip of columns is within a
 // panel.
@@ -202,8 +202,8 @@ GK_INLINE void gk_run_patches(const gk_shape *shape, const gk_operands *operands
     }
 }
 
-GK_INLINE void gk_integer_winograd(const gk_shape *shape, const gk_operands *operands,
-                                   gk_finish *finish) {
+GK_INLINE void gk_patch_rows(const gk_shape *shape, const gk_operands *operands,
+                             gk_finish *finish) {
     const ptrdiff_t span = (ptrdiff_t)GK_PATCH_VECTORS * GK_LANES;
     ptrdiff_t patches = shape->axes[0].outputs * ((shape->axes[1].outputs + 1) / 2) *
                         ((shape->axes[2].outputs + 1) / 2);
@@ -217,6 +217,14 @@ GK_INLINE void gk_integer_winograd(const gk_shape *shape, const gk_operands *ope
         for (ptrdiff_t column = columns.begin; column < columns.end; column += span)
             gk_run_patches(shape, operands, finish, first, count, column);
     }
+}
+
+GK_INLINE void gk_integer_winograd(const gk_shape *shape, const gk_operands *operands,
+                                   gk_finish *finish) {
+    if (gk_uses_quads(shape))
+        gk_quad_rows(shape, operands, finish);
+    else
+        gk_patch_rows(shape, operands, finish);
 }
 
 #endif

@@ -78,11 +78,34 @@ GK_INLINE gk_vector gk_widen_halves(const void *from) {
 }
 #endif
 
+// Four bytes in each lane. Loads and stores touch only the first `bytes`.
+#if defined(GK_X86_WORDS) && GK_LANES == 16
+typedef char gk_quads __attribute__((vector_size(64)));
+
+GK_INLINE uint64_t gk_first_bytes(ptrdiff_t count) {
+    return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
+}
+
+GK_INLINE gk_quads gk_load_quads(const void *from, ptrdiff_t bytes) {
+    return __builtin_ia32_loaddquqi512_mask(from, (gk_quads){0}, gk_first_bytes(bytes));
+}
+
+GK_INLINE void gk_store_quads(void *to, gk_quads quads, ptrdiff_t bytes) {
+    __builtin_ia32_storedquqi512_mask(to, quads, gk_first_bytes(bytes));
+}
+#endif
+
 // As gk_load, for any type but GK_FLOAT32.
 GK_INLINE gk_vector gk_load_narrow(const void *from, int type, int lanes) {
 #if GK_LANES > 1
     if (lanes == GK_LANES)
         return type == GK_FLOAT16 ? gk_widen_halves(from) : gk_widen_bytes(from, type);
+#endif
+#if defined(GK_X86_WORDS) && GK_LANES == 16
+    if (type != GK_FLOAT16) {
+        gk_quads levels = gk_load_quads(from, lanes);
+        return gk_widen_bytes(&levels, type);
+    }
 #endif
     return gk_load_narrow_strided(from, 1, type, lanes);
 }
@@ -155,6 +178,14 @@ GK_INLINE void gk_store_levels(void *to, gk_vector v, int lanes) {
 
 // Stores round_even(quotient) + zero as int8 or uint8, saturated. NaN stores 0.
 GK_INLINE void gk_store_quantized(void *to, gk_vector quotient, int zero, int type, int lanes) {
+#if defined(GK_X86_WORDS) && GK_LANES == 16
+    float low = (float)((type == GK_INT8 ? INT8_MIN : 0) - zero);
+    gk_vector limited = gk_at_most(gk_at_least(quotient, gk_splat(low)), gk_splat(low + 255));
+    gk_mask whole;
+    __asm__("vcvtps2dq %1, %0" : "=v"(whole) : "v"(limited));
+    whole = (whole + zero) & (limited == limited); // NOLINT(misc-redundant-expression)
+    __builtin_ia32_pmovdb512mem_mask(to, whole, (uint16_t)((1u << lanes) - 1));
+#else
 #if defined(GK_X86_WORDS) && GK_LANES == 8
     // Packing saturates, and the conversion gives the least integer for NaN and for what is far too
     // low. An int8 is made as the uint8 that is 128 more.
@@ -176,6 +207,7 @@ GK_INLINE void gk_store_quantized(void *to, gk_vector quotient, int zero, int ty
     gk_vector level = gk_round_even(quotient) + (float)zero;
     level = gk_at_least(level, gk_splat(type == GK_INT8 ? INT8_MIN : 0));
     gk_store_levels(to, gk_at_most(level, gk_splat(type == GK_INT8 ? INT8_MAX : UINT8_MAX)), lanes);
+#endif
 }
 
 #endif

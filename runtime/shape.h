@@ -22,7 +22,7 @@ typedef struct {
     ptrdiff_t depth, depth_stride, weight_stride;
     ptrdiff_t block;      // how many tiles go through all the panels together
     ptrdiff_t prefetches; // whether the weights are too many to stay in cache
-    ptrdiff_t tile;       // Winograd: the side of an output tile. Paired: the most tiles in a block
+    ptrdiff_t tile;       // Winograd: the side of an output tile. Paired and VNNI: a block's tiles
 } gk_shape;
 
 // Takes the results for `lanes` columns of one row, while they are still in a register.

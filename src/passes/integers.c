@@ -20,8 +20,10 @@ enum {
     MAX_PAIRED_TILES = 24,
     // Weights up to this size stay in the second-level cache, so one tile of rows at a time does.
     RESIDENT_WEIGHT_BYTES = 128 * 1024,
-    BLOCK_BYTES = 192 * 1024, // of centred rows
-    MIN_BLOCK_TILES = 9,      // where each block transforms or widens all the weights again
+    BLOCK_BYTES = 192 * 1024,        // of centred rows
+    RESIDENT_QUAD_BYTES = 16 * 1024, // of the rows of a block, beside resident weights
+    MAX_QUAD_TILES = 32,
+    MIN_BLOCK_TILES = 9, // where each block transforms or widens all the weights again
 };
 
 static double greatest_sum(const Nest *nest) {
@@ -174,6 +176,16 @@ static int64_t even_block(int64_t rows, int64_t most) {
     return ceil_divide(tiles, ceil_divide(tiles, larger(most, 1)));
 }
 
+// Any of the routines may run as gk_quad_rows. Returns the words of scratch that this needs.
+static int64_t plan_quads(Kernel *kernel, int64_t rows, int64_t terms, bool is_resident) {
+    int64_t pitch = round_up(terms, 4), bytes = is_resident ? RESIDENT_QUAD_BYTES : BLOCK_BYTES;
+    int64_t tiles =
+        even_block(rows, smaller(larger(bytes / (pitch * TILE_ROWS), 4), MAX_QUAD_TILES));
+    kernel->geometry.tile = index_constant(kernel->nest.pool, tiles);
+    return rows > 1 ? (tiles * TILE_ROWS * 4 + (smaller(tiles * TILE_ROWS, rows) + 1) * pitch) / 2
+                    : 0;
+}
+
 void lower_integers(Kernel *kernel) {
     const Nest *nest = &kernel->node->nest;
     Geometry *geometry = &kernel->geometry;
@@ -196,6 +208,7 @@ void lower_integers(Kernel *kernel) {
             block = even_block(rows, BLOCK_BYTES / (2 * pitch * TILE_ROWS));
         words = smaller(block * TILE_ROWS, rows) * pitch;
     }
+    words = larger(words, plan_quads(kernel, rows, terms, is_resident));
     geometry->prefetches = index_constant(nest->pool, !is_resident);
     geometry->block = index_constant(nest->pool, block);
     kernel->scratch =

@@ -127,6 +127,9 @@ CONTEXT_TEST(kernels, scalar) {
 CONTEXT_TEST(kernels, four_lanes) {
     check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=4" STRICT, 2);
 }
+CONTEXT_TEST(kernels, eight_lanes) {
+    check_every_routine(context, ENGINE_CC, "cc" EIGHT_LANES STRICT, 1);
+}
 CONTEXT_TEST(kernels, sixteen_lanes) {
     check_every_routine(context, ENGINE_CC, "clang -DGK_LANES=16" STRICT, 1);
 }

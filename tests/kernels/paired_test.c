@@ -3,11 +3,12 @@
 #include <stdlib.h>
 
 #include "ops/shared/contract.h"
+#include "ops/shared/view.h"
 #include "passes/kernel.h"
 #include "tests/support/graphs.h"
 #include "tests/support/ir.h"
 
-enum { ROWS = 73, DEPTH = 264, COLUMNS = 123 };
+enum { ROWS = 73, DEPTH = 296, COLUMNS = 131 };
 
 typedef float Row[DEPTH];
 typedef float WeightRow[COLUMNS];
@@ -22,10 +23,11 @@ static WeightRow *even_weights(Context *context) {
     return weights;
 }
 
-static Graph *product(Context *context, WeightRow *weights) {
+static Graph *product(Context *context, WeightRow *weights, int columns) {
     Graph *graph = graph_new(context);
     Tensor *x = graph_input(graph, "x", DTYPE_FLOAT32, SHAPE(graph, ROWS, DEPTH));
     Tensor *w = tensor_constant(graph->pool, DTYPE_FLOAT32, SHAPE(graph, DEPTH, COLUMNS), weights);
+    w = build_narrow(graph, w, 1, graph_size(graph, 0), graph_size(graph, columns));
     graph_output(graph, "y", build_matmul(graph, x, w, false, false));
     return graph;
 }
@@ -52,14 +54,15 @@ static void make_rows_awkward(Row *rows) {
     rows[72][DEPTH - 1] = -INFINITY;
 }
 
-static void expect_row(const float *actual, const float *row, WeightRow *weights, int number) {
+static void expect_row(const float *actual, const float *row, WeightRow *weights, int columns,
+                       int number) {
     double expected[COLUMNS] = {0}, largest = 0;
-    for (int j = 0; j < COLUMNS; j++) {
+    for (int j = 0; j < columns; j++) {
         for (int k = 0; k < DEPTH; k++)
             expected[j] += (double)row[k] * weights[k][j];
         largest = fmax(largest, fabs(expected[j]));
     }
-    for (int j = 0; j < COLUMNS; j++) {
+    for (int j = 0; j < columns; j++) {
         bool is_right = isnan(expected[j])   ? isnan(actual[j])
                         : isinf(expected[j]) ? actual[j] == expected[j]
                                              : fabs(actual[j] - expected[j]) <= 1e-5 * largest;
@@ -67,28 +70,33 @@ static void expect_row(const float *actual, const float *row, WeightRow *weights
     }
 }
 
-static void check_rows(Context *context, Engine engine, const char *cc, int threads) {
+static void check_rows(Context *context, Engine engine, const char *cc, int threads, int columns) {
     cr_assert_eq(setenv("CC", cc, 1), 0);
     WeightRow *weights = even_weights(context);
-    cr_assert(is_paired(product(context, weights), (PassOptions){0}));
-    Graph *graph = product(context, weights);
+    cr_assert(is_paired(product(context, weights, columns), (PassOptions){0}));
+    Graph *graph = product(context, weights, columns);
     ArrayList inputs = random_inputs(graph, NULL, 1);
     Row *rows = (Row *)inputs.items[0].data;
     make_rows_awkward(rows);
     const Schedule *schedule = compile_graph(graph, &(PassOptions){.threads = threads});
-    const WeightRow *results = run_engine(schedule, engine, NULL, inputs).items[0].data;
+    const float *results = run_engine(schedule, engine, NULL, inputs).items[0].data;
     for (int row = 0; row < ROWS; row++)
-        expect_row(results[row], rows[row], weights, row);
+        expect_row(results + (ptrdiff_t)row * columns, rows[row], weights, columns, row);
 }
 
+// With 16 lanes, these leave a last strip of each width.
 CONTEXT_TEST(paired, keeps_each_row_to_itself) {
-    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1", 1);
-    check_rows(context, ENGINE_CC, "clang -DGRAPHCC_PAIRS=1", 3);
-    check_rows(context, ENGINE_TCC, "false", 2);
+    static const int widths[] = {96, 112, 123, COLUMNS};
+    for (int k = 0; k < COUNT_OF(widths); k++) {
+        check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1", 1, widths[k]);
+        check_rows(context, ENGINE_TCC, "false", 2, widths[k]);
+    }
+    check_rows(context, ENGINE_CC, "clang -DGRAPHCC_PAIRS=1", 3, COLUMNS);
+    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1" EIGHT_LANES, 1, 123);
 }
 
 CONTEXT_TEST(paired, has_a_plain_form_for_other_cpus) {
-    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=0", 1);
+    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=0", 1, COLUMNS);
 }
 
 CONTEXT_TEST(paired, is_not_for_uneven_weights) {
@@ -102,10 +110,11 @@ CONTEXT_TEST(paired, is_not_for_uneven_weights) {
     infinite[3][2] = INFINITY;
     WeightRow *cases[] = {small_term, small_column, sparse, infinite};
     for (int k = 0; k < COUNT_OF(cases); k++)
-        cr_expect_not(is_paired(product(context, cases[k]), (PassOptions){0}), "case %d", k);
+        cr_expect_not(is_paired(product(context, cases[k], COLUMNS), (PassOptions){0}), "case %d",
+                      k);
 }
 
 CONTEXT_TEST(paired, has_a_switch) {
-    Graph *graph = product(context, even_weights(context));
+    Graph *graph = product(context, even_weights(context), COLUMNS);
     cr_expect_not(is_paired(graph, (PassOptions){.no_winograd = true}));
 }

@@ -91,6 +91,12 @@ CONTEXT_TEST(integers, scalar) {
 CONTEXT_TEST(integers, four_lanes) {
     check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=4" STRICT, 2);
 }
+CONTEXT_TEST(integers, eight_lanes) {
+    check_every_routine(context, ENGINE_CC, "cc" EIGHT_LANES STRICT, 1);
+}
+CONTEXT_TEST(integers, without_vnni) {
+    check_every_routine(context, ENGINE_CC, "cc -DGRAPHCC_VNNI=0" STRICT, 1);
+}
 CONTEXT_TEST(integers, sixteen_lanes) {
     check_every_routine(context, ENGINE_CC, "clang -DGK_LANES=16" STRICT, 1);
 }
@@ -178,6 +184,16 @@ static Convolution random_convolution(Random *random) {
 #undef PICK
 }
 
+// Only a fixed shape gives the last columns one tile of their own.
+CONTEXT_TEST(integers, random_layers_of_fixed_shape) {
+    Maker maker = {graph_new(context), {4}, FILL_RANDOM};
+    for (int k = 0; k < 12; k++) {
+        Convolution c = random_convolution(&maker.random);
+        add_convolution(&maker, &c);
+    }
+    expect_exact(&maker, &(PassOptions){.threads = 2}, ENGINE_CC, NULL);
+}
+
 CONTEXT_TEST(integers, random_layers) {
     for (uint64_t seed = 0; seed < 150; seed++) {
         Maker maker = {graph_new(context), {seed}, FILL_RANDOM};
@@ -205,7 +221,8 @@ static void check_rounding(Context *context, Engine engine) {
 
 CONTEXT_TEST(integers, round_ties_to_even_and_saturate) {
     check_rounding(context, ENGINE_TCC);
-    static const char *const compilers[] = {"cc", "cc -DGK_LANES=4", "cc -DGK_LANES=1", "clang"};
+    static const char *const compilers[] = {"cc", ("cc" EIGHT_LANES), "cc -DGK_LANES=4",
+                                            "cc -DGK_LANES=1", "clang"};
     for (int k = 0; k < COUNT_OF(compilers); k++) {
         cr_assert_eq(setenv("CC", compilers[k], 1), 0);
         check_rounding(context, ENGINE_CC);

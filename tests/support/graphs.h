@@ -32,4 +32,11 @@ void expect_close(ArrayList actual, ArrayList expected, double tolerance);
 const Schedule *expect_compiles_right(Graph *graph, const PassOptions *options, Engine engine,
                                       const int64_t *sizes);
 
+// A compiler flag that gives a machine with AVX-512 the code of one with AVX2.
+#ifdef __x86_64__
+#define EIGHT_LANES " -mno-avx512f"
+#else
+#define EIGHT_LANES " -DGK_LANES=8"
+#endif
+
 #endif

@@ -11,11 +11,12 @@
 #define GIVEN_LEVELS (GIVEN_INPUT == GK_INT8 ? GK_INT8 : GK_UINT8)
 
 // clang-format off
-DEFINE_TYPED_ROUTINE(integer_matmul, gk_integer_matmul, FORM_ANY, GK_WORD_ROWS, GK_WORD_VECTORS, 0,
+DEFINE_TYPED_ROUTINE(quad_rows, gk_quad_rows, FORM_ANY, GK_WORD_ROWS, GK_VECTORS, 0, GIVEN_LEVELS, GK_INT8)
+DEFINE_TYPED_ROUTINE(word_rows, gk_word_rows, FORM_ANY, GK_WORD_ROWS, GK_WORD_VECTORS, 0,
                      GIVEN_LEVELS, GK_INT8)
 DEFINE_TYPED_ROUTINE(paired_rows, gk_paired_word_rows, FORM_ANY, GK_PAIRED_WORD_ROWS, GK_WORD_VECTORS,
                      0, GIVEN_LEVELS, GK_INT8)
-DEFINE_TYPED_ROUTINE(integer_winograd, gk_integer_winograd, FORM_ANY, 1, 1, 0, GIVEN_LEVELS, GK_INT8)
+DEFINE_TYPED_ROUTINE(patch_rows, gk_patch_rows, FORM_ANY, 1, 1, 0, GIVEN_LEVELS, GK_INT8)
 DEFINE_TYPED_ROUTINE(matmul_bytes, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0, GK_FLOAT32, GK_INT8)
 DEFINE_TYPED_ROUTINE(matmul_halves, gk_matmul_rows, FORM_ANY, GK_ROWS, GK_VECTORS, 0, GK_FLOAT32, GK_FLOAT16)
 DEFINE_TYPED_ROUTINE(matvec_bytes, gk_matvec, FORM_ANY, 1, GK_WIDE, 0, GK_FLOAT32, GK_INT8)
@@ -28,6 +29,16 @@ DEFINE_TYPED_ROUTINE(pool_sum, gk_pool_sum, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, 
 DEFINE_TYPED_ROUTINE(pool_max, gk_pool_max, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, GIVEN_LEVELS, GK_FLOAT32)
 DEFINE_TYPED_ROUTINE(pool_min, gk_pool_min, FORM_ANY, 1, GK_CHANNEL_VECTORS, 0, GIVEN_LEVELS, GK_FLOAT32)
 // clang-format on
+
+static void integer_matmul(const gk_shape *shape, const gk_operands *operands,
+                           const gk_epilogue *epilogue) {
+    (gk_uses_quads(shape) ? quad_rows : word_rows)(shape, operands, epilogue);
+}
+
+static void integer_winograd(const gk_shape *shape, const gk_operands *operands,
+                             const gk_epilogue *epilogue) {
+    (gk_uses_quads(shape) ? quad_rows : patch_rows)(shape, operands, epilogue);
+}
 
 static void integer_paired(const gk_shape *shape, const gk_operands *operands,
                            const gk_epilogue *epilogue) {

@@ -70,12 +70,24 @@ GK_INLINE int gk_has_two_sets(const gk_shape *shape, const gk_operands *operands
            shape->columns <= GK_LANES;
 }
 
-GK_INLINE void gk_prefetch_step(const gk_shape *shape, const gk_operands *operands, gk_tile *tile) {
+// Step k's share of the weights that come next. Asking again for a line that is on its way stalls
+// Intel's cores, so the panels take turns. A tile of several panels also reads its own weights
+// faster than the first-level cache fetches them unasked.
+GK_INLINE void gk_prefetch_step(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
+                                ptrdiff_t weights, ptrdiff_t k) {
+    const size_t pitch = (size_t)(shape->panel_stride * gk_weight_bytes(operands));
+    const uintptr_t soon = gk_weight_address(operands, weights + (k + 8) * shape->weight_stride);
+    if (!tile->advance)
+        return;
+    gk_prefetch(tile->ahead + (size_t)k % GK_TILE_PANELS * pitch);
     GK_UNROLL
-    for (ptrdiff_t panel = 0; panel < GK_TILE_PANELS; panel++)
-        if (tile->advance)
-            gk_prefetch(tile->ahead +
-                        (size_t)(panel * shape->panel_stride * gk_weight_bytes(operands)));
+    for (size_t turn = 1; turn < GK_TILE_PANELS; turn++)
+        if (tile->advance * GK_TILE_PANELS > 64)
+            gk_prefetch(tile->ahead + ((size_t)k + turn) % GK_TILE_PANELS * pitch);
+    GK_UNROLL
+    for (int v = 0; v < tile->vectors; v++)
+        if (GK_LANES == GK_PANEL && gk_weight_bytes(operands) == sizeof(float))
+            gk_prefetch_near(soon + (size_t)v * pitch);
     tile->ahead += tile->advance;
 }
 
@@ -100,15 +112,15 @@ GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, g
     ptrdiff_t pairs = gk_has_two_sets(shape, operands, tile) ? shape->depth / 2 : 0;
     GK_ROLLED
     for (ptrdiff_t k = 0; k < 2 * pairs; k += 2) {
-        gk_prefetch_step(shape, operands, tile);
+        gk_prefetch_step(shape, operands, tile, weights, k);
         gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
-        gk_prefetch_step(shape, operands, tile);
+        gk_prefetch_step(shape, operands, tile, weights, k + 1);
         gk_multiply_step(shape, operands, tile, inputs, weights, k + 1, odd_sums);
         gk_end_step(sums, 0);
     }
     GK_ROLLED
     for (ptrdiff_t k = 2 * pairs; k < shape->depth; k++) {
-        gk_prefetch_step(shape, operands, tile);
+        gk_prefetch_step(shape, operands, tile, weights, k);
         gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
         gk_end_step(sums, 0);
     }

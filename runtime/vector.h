@@ -258,9 +258,19 @@ GK_INLINE void gk_end_step(gk_vector *sums, int count) {
 #endif
 }
 
+// Into the second-level cache.
 GK_INLINE void gk_prefetch(uintptr_t address) {
 #if GK_LANES > 1 && !defined(__wasm__)
     __builtin_prefetch((const void *)address, 0, 2); // NOLINT(performance-no-int-to-ptr)
+#else
+    (void)address;
+#endif
+}
+
+// Into the first-level cache.
+GK_INLINE void gk_prefetch_near(uintptr_t address) {
+#if GK_LANES > 1 && !defined(__wasm__)
+    __builtin_prefetch((const void *)address, 0, 3); // NOLINT(performance-no-int-to-ptr)
 #else
     (void)address;
 #endif

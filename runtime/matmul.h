@@ -76,7 +76,6 @@ GK_INLINE int gk_has_two_sets(const gk_shape *shape, const gk_operands *operands
 GK_INLINE void gk_prefetch_step(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
                                 ptrdiff_t weights, ptrdiff_t k) {
     const size_t pitch = (size_t)(shape->panel_stride * gk_weight_bytes(operands));
-    const uintptr_t soon = gk_weight_address(operands, weights + (k + 8) * shape->weight_stride);
     if (!tile->advance)
         return;
     gk_prefetch(tile->ahead + (size_t)k % GK_TILE_PANELS * pitch);
@@ -87,7 +86,8 @@ GK_INLINE void gk_prefetch_step(const gk_shape *shape, const gk_operands *operan
     GK_UNROLL
     for (int v = 0; v < tile->vectors; v++)
         if (GK_LANES == GK_PANEL && gk_weight_bytes(operands) == sizeof(float))
-            gk_prefetch_near(soon + (size_t)v * pitch);
+            gk_prefetch_near(gk_weight_address(operands, weights + (k + 8) * shape->weight_stride) +
+                             (size_t)v * pitch);
     tile->ahead += tile->advance;
 }
 

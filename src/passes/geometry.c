@@ -205,8 +205,10 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
 bool can_run_routine(const Nest *nest, const Tuning *tuning, Geometry *geometry) {
     if (!describe_geometry(nest, tuning, geometry))
         return false;
-    return !tuning->zeros || (geometry->depth_stride == index_constant(nest->pool, 1) &&
-                              geometry->depth->high <= shape_max_count(tuning->zeros->shape));
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it loses the fields after the axes
+    int64_t depth = geometry->depth->high;
+    return !tuning->zeros ||
+           (index_is(geometry->depth_stride, 1) && depth <= shape_max_count(tuning->zeros->shape));
 }
 
 // Sets how many tiles of rows to take through all the panels together.

@@ -178,6 +178,7 @@ static void record(Context *context, Failure failure, const char *format, va_lis
     vsnprintf(message + used, sizeof message - (size_t)used, format, arguments);
     memcpy(context->message, message, strlen(message) + 1);
     context->failure = failure;
+    context->is_misfit = false;
 }
 
 void fail(Context *context, const char *format, ...) {
@@ -193,6 +194,15 @@ void fail_as(Context *context, Failure failure, const char *format, ...) {
     va_start(arguments, format);
     record(context, failure, format, arguments);
     va_end(arguments);
+    fail_again(context);
+}
+
+void fail_misfit(Context *context, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    record(context, FAILURE_INPUT, format, arguments);
+    va_end(arguments);
+    context->is_misfit = true;
     fail_again(context);
 }
 

@@ -30,6 +30,7 @@ typedef struct Context {
     jmp_buf *escape;   // where fail() goes
     const char *place; // what fail() puts before its message: `model.json:3:5: node "a" (add)`
     Failure failure;
+    bool is_misfit; // the failure came from fail_misfit
     char message[4096];
 } Context;
 
@@ -61,6 +62,8 @@ void scratch_release(Context *context);
 // Leaves the innermost context_try. fail() is for bad input: say what is wrong and what to do.
 _Noreturn void fail(Context *context, const char *format, ...) PRINTF_LIKE(2);
 _Noreturn void fail_as(Context *context, Failure failure, const char *format, ...) PRINTF_LIKE(3);
+// As fail(), where the shapes are wrong for an operator, and not just more than graphcc supports.
+_Noreturn void fail_misfit(Context *context, const char *format, ...) PRINTF_LIKE(2);
 // Passes the failure that an inner context_try caught on to the outer one.
 _Noreturn void fail_again(Context *context);
 

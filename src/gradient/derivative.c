@@ -2,6 +2,7 @@
 #include "gradient/derivative.h"
 
 #include "base/map.h"
+#include "gradient/norm.h"
 #include "ir/function.h"
 
 #define TWO_OVER_ROOT_PI 1.1283791670955126
@@ -136,6 +137,8 @@ static Flow flow_to_operand(Expr e, int side, Flow flow) {
     case OP_MAX:
     case OP_MIN: return flow_within(flow, side ? expr_not(first_side_wins(e)) : first_side_wins(e));
     default:
+        if (side == 0 && is_norm(e))
+            flow = flow_within(flow, expr_not(expr_equal(e, expr_like(e, 0))));
         flow.value =
             e->count == 1 ? through_unary(e, flow.value) : through_binary(e, side, flow.value);
     }

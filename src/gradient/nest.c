@@ -111,44 +111,69 @@ static void backward_body(Backward *backward, const Nest *nest, Flow flow) {
     }
 }
 
-typedef Expr TermFunction(Expr term);
+static Shape terms_of(const Nest *nest) {
+    return tuple_slice(nest->box, nest->kept, nest->box.rank);
+}
+
+// Floats keep the work in the same vectors as the terms, and count exactly this far.
+static Expr as_count(const Nest *nest, Expr count) {
+    bool is_small = shape_max_count(terms_of(nest)) < 1 << FLT_MANT_DIG;
+    return expr_cast(count, is_small ? DTYPE_FLOAT32 : DTYPE_INT64);
+}
+
+// `cell` is the position of the term's result.
+typedef Expr TermFunction(const Nest *nest, Expr term, Tuple cell);
 
 // Combines function(term) over the terms of each cell. A scatter's base is one of them.
 static Tensor *combine_terms(Graph *graph, const Nest *nest, Combine combine,
                              TermFunction *function) {
     Nest other = *nest;
-    Expr body = function(nest->body);
+    Expr body = function(nest, nest->body, nest->store);
     if (nest->base) {
         Shape shape = nest->base->shape;
-        other.base =
-            graph_map(graph, shape, function(expr_load(nest->base, shape_variables(shape))));
+        Tuple cell = shape_variables(shape);
+        other.base = graph_map(graph, shape, function(nest, expr_load(nest->base, cell), cell));
         other.combine = combine;
         other.body = body;
     } else {
         nest_reduce(&other, combine, body);
-        other.initial = function(nest->initial);
+        if (nest->combine == COMBINE_PRODUCT)
+            other.initial = function(nest, nest->initial, nest->store);
     }
     return graph_add(graph, &other, body->dtype);
 }
 
 static Expr is_zero(Expr term) { return expr_equal(term, expr_like(term, 0)); }
-static Expr one_if_zero(Expr term) { return expr_cast(is_zero(term), DTYPE_INT32); }
+
 static Expr unless_zero(Expr term) { return expr_select(is_zero(term), expr_like(term, 1), term); }
+
+static Expr nonzero_factor(const Nest *nest, Expr term, Tuple cell) {
+    (void)nest, (void)cell;
+    return unless_zero(term);
+}
+
+static Expr count_zero(const Nest *nest, Expr term, Tuple cell) {
+    (void)cell;
+    return as_count(nest, is_zero(term));
+}
+
+static Expr count_tie(const Nest *nest, Expr term, Tuple cell) {
+    return as_count(nest, expr_equal(term, expr_load(nest->output, cell)));
+}
 
 // What it takes to tell each term's share of a cell's gradient.
 typedef struct {
     Combine combine;
     Tensor *result;
     Tensor *product, *zeros; // of the terms that are not zero, and how many are
+    Tensor *ties;            // how many terms equal the result, if they share
     Tensor *winner;          // the number of the one term that counts, if there is such a thing
 } Shares;
 
 // Numbers the terms of a cell, at a point of the nest's box. A scatter's base is term -1.
 static Expr term_number(const Nest *nest, Tuple point) {
-    Shape terms = tuple_slice(nest->box, nest->kept, nest->box.rank);
-    Index number = shape_flatten(nest->pool, terms, tuple_slice(point, nest->kept, point.rank));
-    // Floats keep the work in the same vectors as the terms, and count exactly this far.
-    return expr_cast(number, number->high < 1 << FLT_MANT_DIG ? DTYPE_FLOAT32 : DTYPE_INT64);
+    Tuple position = tuple_slice(point, nest->kept, point.rank);
+    return as_count(nest, shape_flatten(nest->pool, terms_of(nest), position));
 }
 
 static Tensor *find_winners(Graph *graph, const Nest *nest) {
@@ -167,11 +192,15 @@ static Tensor *find_winners(Graph *graph, const Nest *nest) {
 
 static Shares prepare_shares(Graph *graph, const Nest *nest) {
     Shares shares = {.combine = nest->combine, .result = nest->output};
+    bool is_extreme = nest->combine == COMBINE_MAX || nest->combine == COMBINE_MIN;
     if (nest->combine == COMBINE_PRODUCT) {
-        shares.product = combine_terms(graph, nest, COMBINE_PRODUCT, unless_zero);
-        shares.zeros = combine_terms(graph, nest, COMBINE_SUM, one_if_zero);
-    } else if (nest->combine == COMBINE_ASSIGN || nest->has_one_winner) {
+        shares.product = combine_terms(graph, nest, COMBINE_PRODUCT, nonzero_factor);
+        shares.zeros = combine_terms(graph, nest, COMBINE_SUM, count_zero);
+    } else if (nest->combine == COMBINE_ASSIGN ||
+               (is_extreme && nest->ties == TIES_FIRST_TAKES_ALL)) {
         shares.winner = find_winners(graph, nest);
+    } else if (is_extreme && nest->ties == TIES_SHARE) {
+        shares.ties = combine_terms(graph, nest, COMBINE_SUM, count_tie);
     }
     return shares;
 }
@@ -185,8 +214,12 @@ static Flow share_of(const Shares *shares, Flow flow, Expr term, Tuple cell, Exp
     case COMBINE_PRODUCT:
         flow.value = expr_multiply(
             flow.value, expr_divide(expr_load(shares->product, cell), unless_zero(term)));
-        return flow_within(flow, expr_equal(expr_load(shares->zeros, cell), one_if_zero(term)));
-    default: return flow_within(flow, expr_equal(term, expr_load(shares->result, cell)));
+        return flow_within(flow, expr_equal(expr_load(shares->zeros, cell), is_zero(term)));
+    default:
+        if (shares->ties)
+            flow.value = expr_divide(flow.value,
+                                     expr_cast(expr_load(shares->ties, cell), flow.value->dtype));
+        return flow_within(flow, expr_equal(term, expr_load(shares->result, cell)));
     }
 }
 

@@ -5,6 +5,8 @@
 #include "ir/rewrite.h"
 
 typedef enum { COMBINE_ASSIGN, COMBINE_SUM, COMBINE_PRODUCT, COMBINE_MAX, COMBINE_MIN } Combine;
+// How the terms that equal a maximum or a minimum divide its gradient.
+typedef enum { TIES_SHARE, TIES_FIRST_TAKES_ALL, TIES_EACH_TAKES_ALL } Ties;
 
 // A nest has one of three forms.
 //
@@ -33,8 +35,7 @@ typedef struct {
     Expr initial; // reductions: a constant
     Expr finish;  // reductions: of the accumulator and the kept variables
     Tensor *base; // scatters
-    // A max or min reduction passes its gradient to every term that ties, or just to the first.
-    bool has_one_winner;
+    Ties ties;
     Shape box; // the extent of each axis
     Tuple store;
 } Nest;

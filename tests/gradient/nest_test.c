@@ -47,14 +47,16 @@ IR_TEST(gradient, elementwise_ties) {
     expect_slopes(graph, expr_extreme(OP_MIN, x, twice), at, (Values){2, 2, 1, 2});
 }
 
-IR_TEST(gradient, every_winner_of_a_maximum_gets_all_of_it) {
+IR_TEST(gradient, the_winners_of_a_maximum_share_it_or_each_get_all) {
     Tensor *y = reduced(graph, add_x(graph), COMBINE_MAX);
+    expect_gradient(graph, y, (Values){7, 2, 7, 1}, (Values){0.5, 0, 0.5, 0});
+    y->writer->nest.ties = TIES_EACH_TAKES_ALL;
     expect_gradient(graph, y, (Values){7, 2, 7, 1}, (Values){1, 0, 1, 0});
 }
 
 IR_TEST(gradient, a_pool_has_one_winner) {
     Tensor *y = reduced(graph, add_x(graph), COMBINE_MAX);
-    y->writer->nest.has_one_winner = true;
+    y->writer->nest.ties = TIES_FIRST_TAKES_ALL;
     expect_gradient(graph, y, (Values){2, 7, 7, 1}, (Values){0, 1, 0, 0});
 }
 

@@ -80,6 +80,13 @@ static Tensor *variadic(Call *call) {
     return build_cast(call->graph, combine_inputs(call, call->datum), call_input(call, 0)->dtype);
 }
 
+static Tensor *extreme(Call *call) {
+    TensorList inputs = call_inputs(call, 0);
+    FOR_EACH (input, inputs)
+        require_same_dtype(inputs.items[0], input);
+    return build_extreme(call->graph, call->datum, inputs.items, inputs.count);
+}
+
 static Tensor *mean(Call *call) {
     Tensor *sum = combine_inputs(call, OP_ADD);
     return build_cast(call->graph,
@@ -192,8 +199,8 @@ static const Operator rows[] = {
     ROW(18, "BitwiseOr(A, B)", binary, OP_OR),
     ROW(18, "BitwiseXor(A, B)", binary, OP_XOR),
     ROW(11, "BitShift(X, Y; direction: LEFT|RIGHT)", bit_shift),
-    ROW(1, "Max(data...)", variadic, OP_MAX),
-    ROW(1, "Min(data...)", variadic, OP_MIN),
+    ROW(1, "Max(data...)", extreme, OP_MAX),
+    ROW(1, "Min(data...)", extreme, OP_MIN),
     ROW(1, "Sum(data...)", variadic, OP_ADD),
     ROW(1, "Mean(data...)", mean),
     ROW(9, "Where(condition, X, Y)", where),

@@ -128,7 +128,7 @@ static Nest pooling_of(Graph *graph, Combine combine, Tensor *x, const Window *w
 
 Tensor *build_pool(Graph *graph, Combine combine, Tensor *x, const Window *window) {
     Nest nest = pooling_of(graph, combine, x, window);
-    nest.has_one_winner = combine == COMBINE_MAX; // flat parts of an image tie all the time
+    nest.ties = TIES_FIRST_TAKES_ALL; // flat parts of an image tie all the time
     return graph_add(graph, &nest, x->dtype);
 }
 

@@ -88,12 +88,33 @@ Tensor *build_unary(Graph *graph, Op op, Tensor *x) {
     return store_result(graph, x->shape, expr_unary(op, element_of(x)), x->dtype);
 }
 
+// Each step knows how many of the operands before it tie, and weighs their gradient by that.
+Tensor *build_extreme(Graph *graph, Op op, Tensor *const *operands, int count) {
+    Tensor *best = operands[0], *ties = NULL;
+    for (int k = 1; k < count; k++) {
+        Expr x[3];
+        Shape shape = broadcast_elements(graph, (Tensor *[]){best, operands[k], ties}, 3, x);
+        Expr value = expr_binary(op, x[0], x[1]), zero = expr_like(value, 0);
+        if (dtype_is_float(value->dtype)) {
+            Expr stays = expr_equal(x[0], value), joins = expr_equal(x[1], value);
+            Expr before = ties ? x[2] : expr_like(value, 1);
+            Expr tied = expr_add(expr_select(stays, before, zero), expr_cast(joins, value->dtype));
+            Expr sum = expr_add(expr_select(stays, expr_multiply(x[0], before), zero),
+                                expr_select(joins, x[1], zero));
+            value = expr_override(value, expr_divide(sum, tied));
+            ties = k + 1 < count ? graph_map(graph, shape, expr_override(tied, zero)) : NULL;
+        }
+        best = store_result(graph, shape, value, dtype_common(best->dtype, operands[k]->dtype));
+    }
+    return best;
+}
+
 Tensor *build_binary(Graph *graph, Op op, Tensor *a, Tensor *b) {
+    if (op == OP_MAX || op == OP_MIN)
+        return build_extreme(graph, op, (Tensor *[]){a, b}, 2);
     Expr elements[2];
     Shape shape = broadcast_elements(graph, (Tensor *[]){a, b}, 2, elements);
-    bool has_ties = op == OP_MAX || op == OP_MIN;
-    return store_result(graph, shape,
-                        (has_ties ? expr_extreme : expr_binary)(op, elements[0], elements[1]),
+    return store_result(graph, shape, expr_binary(op, elements[0], elements[1]),
                         dtype_common(a->dtype, b->dtype));
 }
 

@@ -42,6 +42,8 @@ Tensor *build_cast(Graph *graph, Tensor *x, DType dtype);
 Tensor *build_unary(Graph *graph, Op op, Tensor *x);
 Tensor *build_binary(Graph *graph, Op op, Tensor *a, Tensor *b);
 Tensor *build_select(Graph *graph, Tensor *condition, Tensor *then, Tensor *otherwise);
+// The OP_MAX or OP_MIN of one or more operands. Those that tie share the gradient equally.
+Tensor *build_extreme(Graph *graph, Op op, Tensor *const *operands, int count);
 // x (op) a constant, in the type of x.
 Tensor *build_with_number(Graph *graph, Op op, Tensor *x, double number);
 // x (op) a vector along one of its axes, in the type of x. A NULL vector gives x.

@@ -121,6 +121,7 @@ static bool computes_target(const TileContraction *syntax) {
 static Tensor *aggregate(const Contraction *contraction, const IndexSpace *space) {
     Nest nest = space->nest;
     nest_reduce(&nest, combination(contraction), term_at(contraction, space));
+    nest.ties = TIES_EACH_TAKES_ALL;
     bool may_scatter = nest.combine == COMBINE_SUM &&
                        (computes_target(contraction->syntax) || (nest.guard->has & HAS_DIVISION));
     Tensor *sum = may_scatter ? sum_as_scatter(contraction, &nest) : NULL;

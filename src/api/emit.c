@@ -68,7 +68,7 @@ graphcc_status graphcc_emit_files(graphcc_program *program, const char *path,
 }
 
 typedef struct {
-    Context *context;
+    Handle *handle;
     graphcc_part part;
     graphcc_writer *write;
     void *target;
@@ -76,16 +76,15 @@ typedef struct {
 
 static void write_to_caller(void *target, const void *data, size_t bytes) {
     const Emission *emission = target;
-    if (emission->write(emission->target, data, bytes) != 0)
-        fail(emission->context, "the writer reported an error");
+    handle_write(emission->handle, emission->write, emission->target, data, bytes);
 }
 
 static void emit_to_caller(void *self, const void *arguments) {
     graphcc_program *program = self;
     Emission emission = *(const Emission *)arguments;
-    emission.context = &program->handle.context;
+    emission.handle = &program->handle;
     if (!emission.write)
-        fail_as(emission.context, FAILURE_USAGE, "the writer is null");
+        fail_as(&program->handle.context, FAILURE_USAGE, "the writer is null");
     EmitOptions options = program->emit;
     options.name = options.name ? options.name : "model";
     options.weights = emit_weights_mode(program->schedule, options.weights);

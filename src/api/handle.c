@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/text.h"
 
 typedef struct {
@@ -35,6 +36,29 @@ char *copy_argument(Context *context, const char *string, const char *what) {
     return copy_string(context, string, strlen(string));
 }
 
+static void lock(Handle *handle) {
+    fork_forbid();
+    pthread_mutex_lock(&handle->lock);
+}
+
+static void unlock(Handle *handle) {
+    pthread_mutex_unlock(&handle->lock);
+    fork_allow();
+}
+
+// Other calls may use the context meanwhile, each with its own way out.
+void handle_write(Handle *handle, graphcc_writer *write, void *target, const void *data,
+                  size_t bytes) {
+    Context *context = &handle->context;
+    jmp_buf *escape = context->escape;
+    unlock(handle);
+    int result = write(target, data, bytes);
+    lock(handle);
+    context->escape = escape;
+    if (result != 0)
+        fail(context, "the writer reported an error");
+}
+
 static void invoke(void *argument) {
     const Invocation *invocation = argument;
     if (invocation->action)
@@ -59,13 +83,13 @@ graphcc_status handle_call(void *self, Action *action, const void *arguments,
     if (!plain)
         return report(error, GRAPHCC_OUT_OF_MEMORY, "out of memory");
     locale_t before = uselocale(plain);
-    pthread_mutex_lock(&handle->lock);
+    lock(handle);
     graphcc_status status = GRAPHCC_OK;
     if (!context_try(&handle->context, invoke, &(Invocation){handle, action, arguments})) {
         staging_discard(&handle->staging);
         status = report(error, statuses[handle->context.failure], "%s", handle->context.message);
     }
-    pthread_mutex_unlock(&handle->lock);
+    unlock(handle);
     uselocale(before);
     freelocale(plain);
     return status;
@@ -110,7 +134,9 @@ void handle_release(void *self) {
     Handle *handle = self;
     if (!handle || atomic_fetch_sub(&handle->owners, 1) > 1)
         return;
+    fork_forbid();
     context_free(&handle->context);
+    fork_allow();
     pthread_mutex_destroy(&handle->lock);
     free(handle);
 }

@@ -28,6 +28,11 @@ graphcc_status handle_call(void *self, Action *action, const void *arguments, gr
 // The same in a bare Handle that lasts just for the call.
 graphcc_status handle_call_alone(Action *action, const void *arguments, graphcc_error *error);
 
+// Calls the user's writer from an action that stages no files, and fails if that does. The writer
+// runs with no lock held, so it may wait for a thread that forks or that uses the handle.
+void handle_write(Handle *handle, graphcc_writer *write, void *target, const void *data,
+                  size_t bytes);
+
 // Keeps `other` alive as long as `handle`.
 void handle_borrow(Handle *handle, const Handle *other);
 void handle_release(void *self);

@@ -28,8 +28,7 @@ static void describe(void *self, const void *arguments) {
             request->options ? settle_user_code(text.context, &request->options->user_code) : NULL);
     else
         append_operator_list(&text);
-    if (request->write(request->target, text.data, text.length) != 0)
-        fail(text.context, "the writer reported an error");
+    handle_write(self, request->write, request->target, text.data, text.length);
 }
 
 graphcc_status graphcc_describe_operators(graphcc_reference form, const char *name,

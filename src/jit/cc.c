@@ -3,7 +3,7 @@
 // A cache entry is a folder, named by a hash, that holds a source and its library. It is built
 // under a private name and renamed into place, so no process sees half of one and none needs a
 // lock. A hit compares the whole source, so a clash of hashes costs time but is never wrong.
-#define _GNU_SOURCE // for dladdr
+#define _GNU_SOURCE // for environ
 #include <dlfcn.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -22,6 +22,7 @@
 #include "base/integer.h"
 #include "base/map.h"
 #include "jit/engine.h"
+#include "jit/openmp.h"
 
 enum { COMMAND_NOT_FOUND = 127, MAX_LOG_BYTES = 3000 };
 
@@ -139,11 +140,8 @@ static HostedEntry *open_entry(Context *context, Entry entry, bool is_threaded) 
     if (!library)
         return NULL;
     context_defer(context, close_library, library);
-    // OpenMP's threads outlive the model, so the library that they run in must too.
-    void *openmp = is_threaded ? dlsym(library, "omp_get_thread_num") : NULL;
-    Dl_info found;
-    if (openmp && dladdr(openmp, &found))
-        dlopen(found.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+    if (is_threaded)
+        adopt_openmp(library);
     return (HostedEntry *)dlsym(library, HOSTED_ENTRY);
 }
 

@@ -8,6 +8,8 @@
 #include <stdatomic.h>
 #include <string.h>
 
+#include "base/fork.h"
+
 #define GK_HAS_THREADS
 #include "runtime/threads.h"
 
@@ -22,6 +24,7 @@ typedef struct {
 struct Team {
     Member *members;
     int size;
+    unsigned generation;   // of the process that has the threads
     pthread_mutex_t owner; // held by the caller of a run
     TeamWork *work;        // NULL tells the threads to end
     const void *argument;
@@ -86,6 +89,8 @@ static void *serve(void *argument) {
 
 static void disband(void *resource) {
     Team *team = resource;
+    if (team->generation != fork_generation())
+        return;
     team->work = NULL;
     team_barrier(team, team->size);
     for (int part = 1; part < team->size; part++)
@@ -97,6 +102,7 @@ static void disband(void *resource) {
 
 Team *team_new(Context *context, int size) {
     Team *team = NEW(context, Team, 1);
+    team->generation = fork_generation();
     team->members = NEW(context, Member, size);
     team->counters = NEW(context, unsigned, (size_t)(size + 1) * GK_LINE);
     pthread_mutex_init(&team->owner, NULL);
@@ -121,7 +127,7 @@ Team *team_new(Context *context, int size) {
 }
 
 int team_run(Team *team, TeamWork *work, const void *argument) {
-    if (pthread_mutex_trylock(&team->owner) != 0)
+    if (team->generation != fork_generation() || pthread_mutex_trylock(&team->owner) != 0)
         return work(argument, (unsigned[2 * GK_LINE]){0}, 0, 1);
     memset(team->counters, 0, (size_t)(team->size + 1) * GK_LINE * sizeof *team->counters);
     team->work = work;

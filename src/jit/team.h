@@ -11,7 +11,8 @@ typedef int TeamWork(const void *argument, unsigned *counters, int part, int par
 Team *team_new(Context *context, int size);
 
 // Has each thread, and the caller as part 0, do a part. Returns what the caller's part does. While
-// the team is busy for another caller, this one does all the work itself, as one part.
+// the team is busy for another caller, and in the child of a fork, the caller does all the work
+// itself, as one part.
 int team_run(Team *team, TeamWork *work, const void *argument);
 
 // Returns when all `parts` have called it.

@@ -18,8 +18,8 @@ static const char cycle_model[] =
     "  {\"op\": \"relu\", \"inputs\": [\"q\"], \"outputs\": [\"y\"]}], \"outputs\": [\"y\"]}";
 
 // Loads, compiles and JITs the model. The program is to be freed even after a failure.
-static inline graphcc_status cycle_prepare(const char *threads, graphcc_program **program,
-                                           graphcc_error *error) {
+static inline graphcc_status cycle_prepare_for(graphcc_engine engine, const char *threads,
+                                               graphcc_program **program, graphcc_error *error) {
     graphcc_model *model = NULL;
     graphcc_options *options = NULL;
     *program = NULL;
@@ -31,7 +31,12 @@ static inline graphcc_status cycle_prepare(const char *threads, graphcc_program 
     status = status ? status : graphcc_compile(model, options, program, error);
     graphcc_model_free(model);
     graphcc_options_free(options);
-    return status ? status : graphcc_jit(*program, GRAPHCC_ENGINE_TCC, error);
+    return status ? status : graphcc_jit(*program, engine, error);
+}
+
+static inline graphcc_status cycle_prepare(const char *threads, graphcc_program **program,
+                                           graphcc_error *error) {
+    return cycle_prepare_for(GRAPHCC_ENGINE_TCC, threads, program, error);
 }
 
 // Runs it on data that depends on `seed`. A wrong answer gives GRAPHCC_INTERNAL_ERROR.

@@ -36,6 +36,5 @@ Libs: -L"\${prefix}/lib" $3
 EOF
 }
 
-# The static library is the default, because the shared one may lack the tcc engine.
 describe graphcc jansson '-l:libgraphcc.a -lm -ldl -pthread'
 describe graphcc-shared '' -lgraphcc

@@ -11,9 +11,6 @@ typedef struct {
 } Symbol;
 typedef LIST(Symbol) SymbolList;
 
-// False in a library that could not be linked with it. Then compiling fails.
-bool has_libtcc(void);
-
 // Returns the address of `entry`, which lives as long as the context. An error in the text is a
 // failure of the kind `blame`, with libtcc's message. Without an entry, it only checks the text.
 void *compile_in_process(Context *context, const char *source, SymbolList symbols,

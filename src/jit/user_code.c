@@ -103,6 +103,6 @@ void load_user_code(Context *context, const UserCode *code, SymbolList *symbols)
 
 void check_user_code(Context *context, const UserCode *code) {
     Text unit = {.context = context};
-    if (append_unit(&unit, code) && has_libtcc())
+    if (append_unit(&unit, code))
         compile_in_process(context, text_string(&unit), (SymbolList){0}, NULL, FAILURE_INPUT);
 }

@@ -23,15 +23,11 @@ CONTEXT_TEST(linking, the_sample_runs_with_no_compiler_at_hand) {
     cr_expect_str_eq(shell_ok(folder_new(context), "%s", command), sample_output);
 }
 
-CONTEXT_TEST(linking, the_shared_library_runs_or_names_the_engine_to_use) {
+CONTEXT_TEST(linking, the_shared_library_has_both_engines) {
     Folder folder = folder_new(context);
     shell_ok(folder, "sed s/ENGINE_TCC/ENGINE_CC/ " SAMPLE " >cc.c");
     cr_expect_str_eq(shell_ok(folder, BUILD_WITH "cc.c" SHARED " && ./a.out"), sample_output);
-    Outcome outcome = shell(folder, BUILD_WITH SAMPLE SHARED " && ./a.out");
-    if (outcome.status)
-        expect_refusal(outcome, 1, "use the cc engine");
-    else
-        cr_expect_str_eq(outcome.output, sample_output);
+    cr_expect_str_eq(shell_ok(folder, BUILD_WITH SAMPLE SHARED " && PATH= ./a.out"), sample_output);
 }
 
 CONTEXT_TEST(linking, the_header_works_from_cpp) {

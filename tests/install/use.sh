@@ -31,8 +31,7 @@ for prefix; do
 
     cc library/main.c $(flags --cflags --libs graphcc) -o embed
     expect 0.965 ./embed
-    sed s/ENGINE_TCC/ENGINE_CC/ library/main.c >shared.c
-    cc shared.c $(flags --cflags --libs graphcc-shared) -o embed
+    cc library/main.c $(flags --cflags --libs graphcc-shared) -o embed
     expect 0.965 env LD_LIBRARY_PATH="$prefix/lib" ./embed
 
     expect '^inspect$' complete ins

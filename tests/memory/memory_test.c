@@ -1,6 +1,6 @@
-// The library's use of memory. The linker sends its allocations here: see link_flags.
+// The library's use of memory. The linker sends its allocations, and libtcc's, here: see
+// link_flags.
 #include <dirent.h>
-#include <libtcc.h>
 #include <malloc.h>
 
 #include "tests/support/api_cycle.h"
@@ -10,9 +10,8 @@ enum { MAX_LIVE_BLOCKS = 4096 };
 
 static struct {
     bool is_on;
-    bool in_libtcc; // whose allocations are not ours, and which exits when one fails
-    long count;     // of allocations
-    long doomed;    // the number of the one that fails; 0 for none
+    long count;  // of allocations
+    long doomed; // the number of the one that fails; 0 for none
     void *live[MAX_LIVE_BLOCKS];
     int live_count;
 } watch;
@@ -22,16 +21,12 @@ void *__real_malloc(size_t bytes), *__wrap_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t size), *__wrap_calloc(size_t count, size_t size);
 void __real_free(void *block), __wrap_free(void *block);
 __typeof__(allocate) __real_allocate, __wrap_allocate;
-__typeof__(tcc_new) __real_tcc_new, __wrap_tcc_new;
-__typeof__(tcc_delete) __real_tcc_delete, __wrap_tcc_delete;
 // clang-format on
 
-static bool should_fail(void) {
-    return watch.is_on && !watch.in_libtcc && ++watch.count == watch.doomed;
-}
+static bool should_fail(void) { return watch.is_on && ++watch.count == watch.doomed; }
 
 static void *note_block(void *block) {
-    if (watch.is_on && !watch.in_libtcc && watch.live_count < MAX_LIVE_BLOCKS)
+    if (watch.is_on && watch.live_count < MAX_LIVE_BLOCKS)
         watch.live[watch.live_count++] = block;
     return block;
 }
@@ -54,16 +49,6 @@ void __wrap_free(void *block) {
 // Any request to the arena might be the one that needs a new block.
 void *__wrap_allocate(Context *context, size_t count, size_t size) {
     return __real_allocate(context, should_fail() ? SIZE_MAX : count, size ? size : 1);
-}
-
-TCCState *__wrap_tcc_new(void) {
-    watch.in_libtcc = true;
-    return __real_tcc_new();
-}
-
-void __wrap_tcc_delete(TCCState *state) {
-    __real_tcc_delete(state);
-    watch.in_libtcc = false;
 }
 
 static int count_entries(const char *path) {

@@ -5,25 +5,29 @@
 #include <stdlib.h>
 #include <string.h>
 
-// Each has a double and a float form. T stands for that type.
 // clang-format off
+// All of C99's. Each has a float, a double and a long double form. T stands for that type.
 #define MATH_FUNCTIONS(X) \
-    X(acos, T) X(acosh, T) X(asin, T) X(asinh, T) X(atan, T) X(atanh, T) X(cbrt, T) X(ceil, T) \
-    X(cos, T) X(cosh, T) X(erf, T) X(erfc, T) X(exp, T) X(exp2, T) X(expm1, T) X(fabs, T) \
-    X(floor, T) X(lgamma, T) X(log, T) X(log10, T) X(log1p, T) X(log2, T) X(logb, T) \
-    X(nearbyint, T) X(rint, T) X(round, T) X(sin, T) X(sinh, T) X(sqrt, T) X(tan, T) X(tanh, T) \
-    X(tgamma, T) X(trunc, T) X(atan2, T, T) X(copysign, T, T) X(fdim, T, T) X(fmax, T, T) \
-    X(fmin, T, T) X(fmod, T, T) X(hypot, T, T) X(nextafter, T, T) X(pow, T, T) X(remainder, T, T) \
-    X(fma, T, T, T) X(ldexp, T, int) X(scalbn, T, int) X(frexp, T, int *) X(modf, T, T *)
+    X(T, acos, T) X(T, acosh, T) X(T, asin, T) X(T, asinh, T) X(T, atan, T) X(T, atanh, T) \
+    X(T, cbrt, T) X(T, ceil, T) X(T, cos, T) X(T, cosh, T) X(T, erf, T) X(T, erfc, T) X(T, exp, T) \
+    X(T, exp2, T) X(T, expm1, T) X(T, fabs, T) X(T, floor, T) X(T, lgamma, T) X(T, log, T) \
+    X(T, log10, T) X(T, log1p, T) X(T, log2, T) X(T, logb, T) X(T, nearbyint, T) X(T, rint, T) \
+    X(T, round, T) X(T, sin, T) X(T, sinh, T) X(T, sqrt, T) X(T, tan, T) X(T, tanh, T) \
+    X(T, tgamma, T) X(T, trunc, T) X(T, atan2, T, T) X(T, copysign, T, T) X(T, fdim, T, T) \
+    X(T, fmax, T, T) X(T, fmin, T, T) X(T, fmod, T, T) X(T, hypot, T, T) X(T, nextafter, T, T) \
+    X(T, pow, T, T) X(T, remainder, T, T) X(T, fma, T, T, T) X(T, ldexp, T, int) \
+    X(T, scalbn, T, int) X(T, scalbln, T, long) X(T, frexp, T, int *) X(T, modf, T, T *) \
+    X(T, remquo, T, T, int *) X(T, nexttoward, T, long double) X(T, nan, const char *) \
+    X(int, ilogb, T) X(long, lrint, T) X(long, lround, T) X(long long, llrint, T) \
+    X(long long, llround, T)
 #define OTHER_FUNCTIONS(X) \
     X(void *, memcpy, void *, const void *, size_t) X(void *, memmove, void *, const void *, size_t) \
     X(void *, memset, void *, int, size_t) X(int, abs, int) X(long, labs, long) \
-    X(long long, llabs, long long) X(long, lrint, double) X(long, lrintf, float) \
-    X(long, lround, double) X(long, lroundf, float)
+    X(long long, llabs, long long)
 
-#define DECLARE_DOUBLE(name, ...) "T " #name "(" #__VA_ARGS__ ");\n"
-#define DECLARE_FLOAT(name, ...) "T " #name "f(" #__VA_ARGS__ ");\n"
-#define DECLARE_OTHER(Result, name, ...) #Result " " #name "(" #__VA_ARGS__ ");\n"
+#define DECLARE(Result, name, ...) #Result " " #name "(" #__VA_ARGS__ ");\n"
+#define DECLARE_FLOAT(Result, name, ...) DECLARE(Result, name##f, __VA_ARGS__)
+#define DECLARE_LONG(Result, name, ...) DECLARE(Result, name##l, __VA_ARGS__)
 
 const char c_library_text[] =
     "typedef signed char int8_t; typedef unsigned char uint8_t;\n"
@@ -38,9 +42,10 @@ const char c_library_text[] =
     "#define UINT64_MAX 18446744073709551615ULL\n"
     "#define INFINITY __inf__\n"
     "#define NAN __nan__\n"
-    "#define T double\n" MATH_FUNCTIONS(DECLARE_DOUBLE) "#undef T\n"
+    "#define T double\n" MATH_FUNCTIONS(DECLARE) "#undef T\n"
     "#define T float\n" MATH_FUNCTIONS(DECLARE_FLOAT) "#undef T\n"
-    OTHER_FUNCTIONS(DECLARE_OTHER);
+    "#define T long double\n" MATH_FUNCTIONS(DECLARE_LONG) "#undef T\n"
+    OTHER_FUNCTIONS(DECLARE);
 // clang-format on
 
 // The conversions for which libtcc calls its own run-time library.
@@ -48,18 +53,24 @@ static uint64_t unsigned_from_float(float x) { return (uint64_t)x; }
 static uint64_t unsigned_from_double(double x) { return (uint64_t)x; }
 static float float_from_unsigned(uint64_t x) { return (float)x; }
 static double double_from_unsigned(uint64_t x) { return (double)x; }
+static uint64_t unsigned_from_long(long double x) { return (uint64_t)x; }
+static int64_t signed_from_long(long double x) { return (int64_t)x; }
+static long double long_from_unsigned(uint64_t x) { return (long double)x; }
 
-#define BIND_MATH(name, ...) {#name, (const void *)(name)}, {#name "f", (const void *)name##f},
-#define BIND_OTHER(Result, name, ...) {#name, (const void *)(name)},
+#define BIND(Result, name, ...) {#name, (const void *)(name)},
+#define BIND_MATH(Result, name, ...) BIND(T, name, T) BIND(T, name##f, T) BIND(T, name##l, T)
 
 // clang-format off
 const Symbol c_library_symbols[] = {
     MATH_FUNCTIONS(BIND_MATH)
-    OTHER_FUNCTIONS(BIND_OTHER)
+    OTHER_FUNCTIONS(BIND)
     {"__fixunssfdi", (const void *)unsigned_from_float},
     {"__fixunsdfdi", (const void *)unsigned_from_double},
     {"__floatundisf", (const void *)float_from_unsigned},
     {"__floatundidf", (const void *)double_from_unsigned},
+    {"__fixunsxfdi", (const void *)unsigned_from_long},
+    {"__fixxfdi", (const void *)signed_from_long},
+    {"__floatundixf", (const void *)long_from_unsigned},
     {NULL, NULL},
 };
 // clang-format on

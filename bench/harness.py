@@ -79,6 +79,12 @@ def header_constant(folder: Path, name: str) -> int:
     return int(found[1])
 
 
+def output_rooms(folder: Path, count: int) -> list[int]:
+    """The most elements that each output can have. They are the last tensors in the header."""
+    found = re.findall(r"#define MODEL_\w+_COUNT(?:_MAX)? (\d+)", (folder / "model.h").read_text())
+    return [int(room) for room in found[-count:]]
+
+
 def set_sizes(context: Any, folder: Path, sizes: dict[str, int]) -> None:
     """Fills in the context's run-time sizes, which follow its two pointers."""
     fields = re.findall(r"size_t dim_(\w+);", (folder / "model.h").read_text())
@@ -91,7 +97,11 @@ def graphcc_runner(
     code = ctypes.CDLL(str(library))
     workspace = aligned_empty([header_constant(library.parent, "WORKSPACE_BYTES")], np.uint8)
     context = aligned_empty([4096], np.uint8)
-    outputs = [aligned_empty(x.shape, x.dtype) for x in like_outputs]
+    rooms = output_rooms(library.parent, len(like_outputs))
+    outputs = [
+        aligned_empty([room], x.dtype)[: x.size].reshape(x.shape)
+        for room, x in zip(rooms, like_outputs, strict=True)
+    ]
     buffers = [context, workspace, *inputs, *outputs]
     pointers = [ctypes.c_void_p(x.ctypes.data) for x in buffers]
     code.model_init(*pointers[:2])

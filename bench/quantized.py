@@ -5,21 +5,14 @@ graphcc's own inputs to that layer, so that no difference carries over to the ne
 """
 
 import argparse
-import subprocess
 import sys
 from pathlib import Path
-from typing import Any
 
 import harness
+import layers
 import numpy as np
 import onnx
-import onnxruntime
 from export_quantized import NAMES, RANDOM_NAMES, export, source_folder
-from onnx import helper, numpy_helper
-
-# Where these operators have their weights and those weights' zero points.
-WEIGHTS = dict.fromkeys(["QLinearConv", "QLinearMatMul", "QGemm"], (3, 5))
-WEIGHTS |= dict.fromkeys(["MatMulInteger", "ConvInteger"], (1, 3))
 
 
 def integer_tensors(graph: onnx.GraphProto) -> list[str]:
@@ -27,50 +20,17 @@ def integer_tensors(graph: onnx.GraphProto) -> list[str]:
     for node in graph.node:
         if node.op_type == "DynamicQuantizeLinear":
             names += [node.output[0], node.output[2]]
-        elif node.op_type.startswith("Q") or node.op_type in WEIGHTS:
+        elif node.op_type.startswith("Q") or node.op_type in layers.WEIGHTS:
             names += node.output
     return names
 
 
-def make_weights_unsigned(graph: onnx.GraphProto) -> None:
-    """On AVX2, ONNX Runtime's products of uint8 and int8 saturate. Those of two uint8 do not."""
-    names = {node.input[k] for node in graph.node for k in WEIGHTS.get(node.op_type, ())}
-    for constant in graph.initializer:
-        if constant.name in names and constant.data_type == onnx.TensorProto.INT8:
-            moved = numpy_helper.to_array(constant).astype(np.int16) + 128
-            constant.CopyFrom(numpy_helper.from_array(moved.astype(np.uint8), constant.name))
-
-
-def reference_layers(model: onnx.ModelProto, inputs: harness.Arrays, given: dict[str, Any]) -> Any:
-    """Each tensor in `given`, as its layer computes it from the others."""
-    graph = model.graph
-    make_weights_unsigned(graph)
-    feed = {info.name: x for info, x in zip(graph.input, inputs, strict=True)}
-    for node in graph.node:
-        node.input[:] = [f"{name}/given" if name in given else name for name in node.input]
-    for name, value in given.items():
-        element = helper.np_dtype_to_tensor_dtype(value.dtype)
-        graph.input.append(helper.make_tensor_value_info(f"{name}/given", element, value.shape))
-        graph.output.append(helper.make_tensor_value_info(name, element, value.shape))
-        feed[f"{name}/given"] = value
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(list(given), feed)
-
-
 def check_layers(name: str, engine: str) -> bool:
-    path, folder = export(name), harness.WORK / name / "layers"
-    folder.mkdir(parents=True, exist_ok=True)
-    model, source = onnx.load(path), source_folder(name)
+    path, source = export(name), source_folder(name)
+    model = onnx.load(path)
     tensors = integer_tensors(model.graph)
-    files = [folder / f"{k}.npy" for k in range(len(tensors))]
-    command: list[Any] = [harness.GRAPHCC, "run", path, "--engine", engine]
-    command += sorted((source / "test_data_set_0").glob("input_*.pb"))
-    command += ["--output", ",".join(tensors), *(f"-o{file}" for file in files)]
-    subprocess.run(command, check=True)
-    given = {tensor: np.load(file) for tensor, file in zip(tensors, files, strict=True)}
-    expected = reference_layers(model, harness.load_tensors(source, "input"), given)
+    given = layers.run_graphcc(path, source / "test_data_set_0", tensors, ["--engine", engine])
+    expected = layers.reference_layers(model, harness.load_tensors(source, "input"), given)
     steps = [abs(a.astype(np.int64) - b) for a, b in zip(given.values(), expected, strict=True)]
     worst = max(int(step.max()) for step in steps)
     share = sum(np.count_nonzero(step) for step in steps) / sum(step.size for step in steps)

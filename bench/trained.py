@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import harness
+import layers
 import onnx
 
 MODELS = harness.ROOT / "build" / "trained"
@@ -15,11 +16,21 @@ NAMES = [
     "minilm", "resnet18", "whisper_encoder", "distilgpt2", "silero_vad",
     "magika", "random_forest", "pipeline", "keras_cnn", "keras_lstm",
 ]  # fmt: skip
+UNTIMED = [
+    "piper_ljspeech", "piper_john", "piper_cori", "kokoro", "kokoro_quantized",
+    "faster_rcnn", "mask_rcnn",
+]  # fmt: skip
 FIXED_LENGTHS = {128: 0, 16: 1}  # MiniLM's, and the data set that has each
 
 
 def options_for(name: str) -> list[str]:
     return (MODELS / name / "options").read_text().split()
+
+
+def split_options(name: str) -> tuple[list[str], float]:
+    """The options that compile it, and the absolute tolerance that ends them, or 0."""
+    options, _, tolerance = " ".join(options_for(name)).partition("--atol")
+    return options.split(), float(tolerance or 0)
 
 
 def build(name: str, variant: str, options: Sequence[str]) -> Path:
@@ -46,8 +57,8 @@ def checked_runner(name: str, library: Path, data_set: int) -> tuple[harness.Run
     inputs = harness.load_tensors(MODELS / name, "input", data_set)
     expected = harness.load_tensors(MODELS / name, "output", data_set)
     run = harness.graphcc_runner(library, inputs, expected, named_sizes(name, inputs))
-    error = harness.relative_error(run(), expected)
-    if error > harness.TOLERANCE:
+    error, absolute = harness.relative_error(run(), expected), split_options(name)[1]
+    if error > (absolute / max(abs(y).max() for y in expected) or harness.TOLERANCE):
         sys.exit(f"{name}: data set {data_set} is off by {error:.2g} of the largest output")
     return run, error
 
@@ -61,6 +72,8 @@ def check(name: str, library: Path) -> None:
     error = max(checked_runner(name, library, k)[1] for k in range(count_data_sets(name)))
     print(f"PASS {name} as C (error {error:.1e})", flush=True)
     subprocess.run([harness.GRAPHCC, "verify", name, *options_for(name)], cwd=MODELS, check=True)
+    if (MODELS / name / "cuts").exists() and not layers.check_pieces(MODELS / name, "cc"):
+        sys.exit(1)
 
 
 def measure(name: str, library: Path, rounds: int) -> None:
@@ -97,15 +110,15 @@ def build_fixed_length(length: int) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=NAMES)
+    parser.add_argument("models", nargs="*")
     parser.add_argument("--rounds", type=int, default=11)
     parser.add_argument("--check", action="store_true", help="check all the data; time nothing")
     parser.add_argument("--build-only", action="store_true")
     arguments = parser.parse_args()
-    names = arguments.models
+    names = arguments.models or NAMES + (UNTIMED if arguments.check else [])
     lengths = list(FIXED_LENGTHS) if "minilm" in names and not arguments.check else []
     with ThreadPoolExecutor(2) as pool:
-        built = pool.map(lambda name: build(name, "open", options_for(name)), names)
+        built = pool.map(lambda name: build(name, "open", split_options(name)[0]), names)
         libraries = dict(zip(names, built, strict=True))
         fixed = dict(zip(lengths, pool.map(build_fixed_length, lengths), strict=True))
     if arguments.check:

@@ -2,7 +2,7 @@
 
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,16 +16,28 @@ Feed = dict[str, Any]
 class Case(NamedTuple):
     options: str  # for graphcc
     feeds: list[Feed]
+    # For a model that amplifies rounding: the tensors before that, to compare in place of its
+    # outputs, and those at which layers.py cuts it to check the rest.
+    outputs: Sequence[str] = ()
+    cuts: Sequence[str] = ()
+    tolerance: float = 0  # of each element, in place of the usual one
 
 
 # Writes a model to the path.
 Exporter = Callable[[Path], Case]
 
 
-def open_session(model: Path) -> Any:
+def open_session(model: Path | bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     return onnxruntime.InferenceSession(model, options)
+
+
+def with_outputs(path: Path, names: Sequence[str]) -> bytes:
+    model = onnx.load(path)
+    del model.graph.output[:]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    return model.SerializeToString()
 
 
 def save_tensors(folder: Path, role: str, tensors: Feed) -> None:
@@ -43,8 +55,9 @@ def as_tensor(output: Any) -> Any:
 def save_case(export: Exporter, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
-    case = export(folder / "model.onnx")
-    session = open_session(folder / "model.onnx")
+    model = folder / "model.onnx"
+    case = export(model)
+    session = open_session(with_outputs(model, case.outputs) if case.outputs else model)
     names = [output.name for output in session.get_outputs()]
     for k, feed in enumerate(case.feeds):
         data = folder / f"test_data_set_{k}"
@@ -52,7 +65,11 @@ def save_case(export: Exporter, folder: Path) -> None:
         outputs = map(as_tensor, session.run(None, feed))
         save_tensors(data, "input", {x.name: feed[x.name] for x in session.get_inputs()})
         save_tensors(data, "output", dict(zip(names, outputs, strict=True)))
-    (folder / "options").write_text(case.options + "\n")
+    kept = f" --output {','.join(case.outputs)}" if case.outputs else ""
+    tolerance = f" --atol {case.tolerance}" if case.tolerance else ""
+    (folder / "options").write_text(case.options + kept + tolerance + "\n")
+    if case.cuts:
+        (folder / "cuts").write_text("\n".join(case.cuts) + "\n")
 
 
 def main(exporters: dict[str, Exporter]) -> None:

@@ -181,14 +181,16 @@ GK_INLINE gk_vector gk_abs(gk_vector x) {
 #endif
 }
 
+// clang would approximate its builtin under -ffast-math, and its newest versions have none.
 GK_INLINE gk_vector gk_sqrt(gk_vector x) {
-#if defined(GK_X86) && GK_LANES == 16
+#if defined(GK_X86) && (GK_LANES >= 8 || defined(__AVX__))
     __asm__("vsqrtps %1, %0" : "=v"(x) : "v"(x));
     return x;
-#elif defined(GK_X86) && GK_LANES == 8
-    return __builtin_ia32_sqrtps256(x);
-#elif defined(GK_X86) && GK_LANES == 4
-    return __builtin_ia32_sqrtps(x);
+#elif defined(GK_X86)
+    __asm__("sqrtps %1, %0" : "=x"(x) : "x"(x));
+    return x;
+#elif GK_LANES > 1 && defined(__clang__) && __clang_major__ >= 18
+    return __builtin_elementwise_sqrt(x);
 #else
     for (int lane = 0; lane < GK_LANES; lane++)
         GK_LANE(x, lane) = sqrtf(GK_LANE(x, lane));

@@ -9,20 +9,60 @@
 #include "emit/user_code.h"
 #include "runtime/threads.h"
 
-static const char preamble[] = "#include <math.h>\n"
-                               "#include <stddef.h>\n"
-                               "#include <stdint.h>\n"
-                               "#include <string.h>\n"
-                               "\n"
-                               "// Fused multiply-adds, which ISO modes would turn off.\n"
-                               "#if defined(__clang__)\n"
-                               "#pragma STDC FP_CONTRACT ON\n"
-                               "#pragma clang fp contract(fast)\n"
+static const char preamble[] =
+    "// This file keeps IEEE arithmetic under -ffast-math, but has fused multiply-adds in ISO "
+    "modes.\n"
+    "#if defined(__clang__)\n"
+    "#pragma clang diagnostic push\n"
+    "#pragma clang diagnostic ignored \"-Wignored-pragmas\"\n"
+    "#pragma clang diagnostic ignored \"-Wunknown-pragmas\"\n"
+    "#pragma float_control(precise, on)\n"
+    "#pragma clang diagnostic pop\n"
+    "#if __clang_major__ >= 13\n"
+    "#pragma clang fp reassociate(off)\n"
+    "#endif\n"
+    "#pragma STDC FP_CONTRACT ON\n"
+    "#pragma clang fp contract(fast)\n"
+    "#elif defined(__GNUC__)\n"
+    "#pragma GCC optimize(\"no-unsafe-math-optimizations\", \"no-associative-math\")\n"
+    "#pragma GCC optimize(\"no-reciprocal-math\", \"no-finite-math-only\", \"signed-zeros\")\n"
+    "#pragma GCC optimize(\"fp-contract=fast\")\n"
+    "#if __GNUC__ >= 10\n"
+    "#pragma GCC optimize(\"no-allow-store-data-races\")\n"
+    "#endif\n"
+    "#endif\n"
+    "\n"
+    "#include <math.h>\n"
+    "#include <stddef.h>\n"
+    "#include <stdint.h>\n"
+    "#include <string.h>\n"
+    "\n"
+    "// No pragma stops clang from dropping code in which it sees an infinity, as in a maximum.\n"
+    "#if defined(__clang__) && __FINITE_MATH_ONLY__\n"
+    "__attribute__((unused)) static inline float graphcc_unseen(uint32_t bits) {\n"
+    "    float value;\n"
+    "    __asm__(\"\" : \"+r\"(bits));\n"
+    "    memcpy(&value, &bits, sizeof value);\n"
+    "    return value;\n"
+    "}\n"
+    "#if __has_warning(\"-Wnan-infinity-disabled\")\n"
+    "#pragma clang diagnostic ignored \"-Wnan-infinity-disabled\"\n"
+    "#endif\n"
+    "#pragma push_macro(\"INFINITY\")\n"
+    "#pragma push_macro(\"NAN\")\n"
+    "#undef INFINITY\n"
+    "#undef NAN\n"
+    "#define INFINITY graphcc_unseen(0x7f800000)\n"
+    "#define NAN graphcc_unseen(0x7fc00000)\n"
+    "#endif\n"
+    "\n";
 
-                               "#elif defined(__GNUC__)\n"
-                               "#pragma GCC optimize(\"fp-contract=fast\")\n"
-                               "#endif\n"
-                               "\n";
+// The user's C may need them as constants.
+static const char postamble[] = "#if defined(__clang__) && __FINITE_MATH_ONLY__\n"
+                                "#pragma pop_macro(\"INFINITY\")\n"
+                                "#pragma pop_macro(\"NAN\")\n"
+                                "#endif\n"
+                                "\n";
 
 // What a build for plain x86-64 may find at run time, worst first.
 typedef struct {
@@ -104,6 +144,7 @@ void append_engine(Text *text, const Schedule *schedule, bool is_hosted) {
     bool dispatches = !is_hosted && strstr(text_string(&code), "gk_vector");
     if (dispatches)
         append_copies(text, text_string(&code));
+    text_add(text, postamble);
     append_execute(text, schedule->threads, dispatches);
 }
 

@@ -64,6 +64,15 @@ static bool add_size(graphcc_options *options, char *value) {
     return true;
 }
 
+static bool set_max_size(graphcc_options *options, char *value) {
+    int64_t size = parse_dimension_text(value);
+    if (size < 0 || size > MAX_TENSOR_ELEMENTS)
+        return false;
+    options->build.has_max_size = true;
+    options->build.max_size = size;
+    return true;
+}
+
 static bool add_input_type(graphcc_options *options, char *value) {
     Context *context = &options->handle.context;
     const char *type = split(value, "=");
@@ -211,6 +220,7 @@ static bool add_signature(graphcc_options *options, char *value) {
 static const Setting settings[] = {
     {"name", "model", set_name, 0},
     {"dim", "batch=4 or length=1..512", add_size, 0},
+    {"max-size", "1024, a whole number", set_max_size, 0},
     {"input", "A=float32[3,4]", add_input_type, 0},
     {"const", "NAME=FILE", add_constant_file, 0},
     {"output", "A,B", add_outputs, 0},

@@ -15,6 +15,7 @@ struct graphcc_context {
     void *workspace;
     int input_count, output_count; // that the caller passes; those of the states follow each
     graphcc_tensor *states;
+    Axes *measured; // for each output, the axes whose size only the run finds
     int64_t *sizes; // of the graph's symbols
     size_t *hosted_sizes;
     graphcc_observer *observe;
@@ -47,6 +48,23 @@ static void set_up_states(graphcc_context *run) {
     graphcc_context_reset(run);
 }
 
+// A run has nowhere to fail to, so every size that it will ask for is tried here.
+static void set_up_sizes(graphcc_context *run) {
+    const Graph *graph = run->graph;
+    const TensorList lists[] = {graph->inputs, graph->outputs};
+    ExprList given = {graph->symbols.items, graph->symbols.count - graph->measured_count, 0};
+    for (int k = 0; k < COUNT_OF(lists); k++)
+        FOR_EACH (tensor, lists[k])
+            for (int axis = 0; axis < tensor->shape.rank; axis++)
+                ENSURE(&run->handle.context,
+                       size_is_made_of(tensor->shape.at[axis], graph->symbols));
+    run->measured = NEW(&run->handle.context, Axes, graph->outputs.count);
+    FOR_EACH (output, graph->outputs)
+        for (int axis = 0; axis < output->shape.rank; axis++)
+            if (!size_is_made_of(output->shape.at[axis], given))
+                run->measured[output_at] |= axis_bit(axis);
+}
+
 static void set_up(void *self, const void *arguments) {
     graphcc_context *run = self;
     Context *context = &run->handle.context;
@@ -71,6 +89,7 @@ static void set_up(void *self, const void *arguments) {
     run->hosted_sizes = NEW(context, size_t, run->graph->symbols.count);
     run->input_count = program->summary.input_count;
     run->output_count = program->summary.output_count;
+    set_up_sizes(run);
     set_up_states(run);
 }
 
@@ -104,10 +123,13 @@ static int64_t size_now(const graphcc_context *run, Size size) {
                                   : evaluate_size(size, run->graph->symbols, run->sizes);
 }
 
-static size_t bytes_now(const graphcc_context *run, const Tensor *tensor) {
+// The axes in `unknown` count as their largest.
+static size_t bytes_now(const graphcc_context *run, const Tensor *tensor, Axes unknown) {
     size_t bytes = (size_t)dtype_bytes(tensor->dtype);
-    for (int axis = 0; axis < tensor->shape.rank; axis++)
-        bytes *= (size_t)size_now(run, tensor->shape.at[axis]);
+    for (int axis = 0; axis < tensor->shape.rank; axis++) {
+        Size size = tensor->shape.at[axis];
+        bytes *= (size_t)(unknown & axis_bit(axis) ? size->high : size_now(run, size));
+    }
     return bytes;
 }
 
@@ -163,7 +185,9 @@ static graphcc_status report_type(const graphcc_context *run, const graphcc_tens
 static graphcc_status bind_buffer(graphcc_context *run, int position, const graphcc_tensor *given,
                                   const Tensor *tensor, graphcc_error *error) {
     const char *role = tensor->role == TENSOR_INPUT ? "input" : "output";
-    size_t item = (size_t)dtype_bytes(tensor->dtype), bytes = bytes_now(run, tensor);
+    int output = position - run->graph->inputs.count;
+    size_t item = (size_t)dtype_bytes(tensor->dtype);
+    size_t bytes = bytes_now(run, tensor, output < 0 ? 0 : run->measured[output]);
     if (bytes && (!given->data || (uintptr_t)given->data % item))
         return report(error, GRAPHCC_BAD_USAGE, "the data of %s \"%s\" is null or misaligned", role,
                       tensor->name);
@@ -211,7 +235,7 @@ static void finish_run(graphcc_context *run, graphcc_tensor *outputs) {
     void *const *next_states = run->buffers + run->graph->inputs.count + run->output_count;
     for (int k = 0; k < run->graph->state_count; k++) {
         const Tensor *state = graph_state(run->graph, k);
-        memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state));
+        memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state, 0));
         describe_type(run, state, &run->states[k]);
     }
 }

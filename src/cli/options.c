@@ -17,6 +17,7 @@ static const Option options[] = {
     {"-o", "FILE", COMPILE | RUN | CONVERT, false, "where to write"},
     {"--name", "PREFIX", COMPILING, true, "prefix of public symbols (default: the file's stem)"},
     {"--dim", "NAME=SIZE", COMPILING, true, "fix a named size; NAME=LOW..HIGH leaves it to run time"},
+    {"--max-size", "N", COMPILING, true, "bound each size that comes from data"},
     {"--input", "NAME=TYPE", COMPILING, true, "give an input's type, like 'A=float32[3,4]'"},
     {"--const", "NAME=FILE", COMPILING, true, "fix an input's value"},
     {"--output", "A,B", COMPILING, true, "keep just these tensors as the outputs"},

@@ -75,8 +75,9 @@ static void append_constants(Text *text, const Interface *interface) {
         append_tensor_macros(text, interface, k);
     FOR_EACH (symbol, schedule->graph->symbols) {
         const char *macro = interface->names.size_macros.items[symbol_at];
-        text_printf(text, "#define %s_MIN %" PRId64 "\n#define %s_MAX %" PRId64 "\n\n", macro,
-                    symbol->low, macro, symbol->high);
+        if (macro)
+            text_printf(text, "#define %s_MIN %" PRId64 "\n#define %s_MAX %" PRId64 "\n\n", macro,
+                        symbol->low, macro, symbol->high);
     }
 }
 
@@ -97,10 +98,17 @@ static void append_context(Text *text, const Interface *interface) {
                     "    void *workspace;\n"
                     "    const void *weights;\n");
     FOR_EACH (symbol, interface->schedule->graph->symbols)
-        text_printf(text, "    size_t %s; // %" PRId64 "..%" PRId64 "; %s\n",
-                    interface->names.size_fields.items[symbol_at], symbol->low, symbol->high,
-                    graph_measures(interface->schedule->graph, symbol_at) ? "each call sets it"
-                                                                          : "set it before a call");
+        if (interface->names.size_fields.items[symbol_at])
+            text_printf(text, "    size_t %s; // %" PRId64 "..%" PRId64 "; %s\n",
+                        interface->names.size_fields.items[symbol_at], symbol->low, symbol->high,
+                        graph_measures(interface->schedule->graph, symbol_at)
+                            ? "each call sets it"
+                            : "set it before a call");
+    FOR_EACH (field, interface->names.axis_fields)
+        text_printf(text, "%s    size_t %s;\n",
+                    field_at ? ""
+                             : "    // The shapes of the outputs, after a call that succeeds.\n",
+                    field.name);
     append_state_fields(text, interface);
     append_prefixed(text, interface, "} $_context;\n\n");
 }

@@ -57,6 +57,45 @@ static void reserve_tensor_macros(Context *context, Map *taken, const char *macr
         distinct(context, taken, format_string(context, "%s_DIM%d", macro, axis));
 }
 
+// The caller sets it, or it counts what a node selects and is part of an output's shape.
+static bool is_public(const Graph *graph, int symbol) {
+    if (!graph_measures(graph, symbol))
+        return true;
+    bool is_count = false;
+    FOR_EACH (count, graph->counts)
+        is_count |= count == graph->symbols.items[symbol];
+    for (int k = 0; is_count && k < graph->outputs.count; k++) {
+        const Shape *shape = &graph->outputs.items[k]->shape;
+        ExprList used = expr_find_under(graph->pool, shape->at, shape->rank, OP_SYMBOL);
+        FOR_EACH (own, used)
+            if (own == graph->symbols.items[symbol])
+                return true;
+    }
+    return false;
+}
+
+static void name_sizes(const Graph *graph, Names *names, Map *taken) {
+    Context *context = graph->context;
+    FOR_EACH (symbol, graph->symbols) {
+        const char *field =
+            format_string(context, "dim_%s", identifier(context, symbol->name, false));
+        const char *macro =
+            format_string(context, "%s_%s", names->macro_prefix, identifier(context, field, true));
+        bool is_shown = is_public(graph, symbol_at);
+        PUSH(context, names->size_fields, is_shown ? distinct(context, taken, field) : NULL);
+        PUSH(context, names->size_macros, is_shown ? distinct(context, taken, macro) : NULL);
+    }
+    FOR_EACH (output, graph->outputs) {
+        const char *parameter = names->parameters.items[graph->inputs.count + output_at];
+        int rank = parameter && !shape_is_fixed(output->shape) ? output->shape.rank : 0;
+        for (int axis = 0; axis < rank; axis++) {
+            const char *field = format_string(context, "%s_dim%d", parameter, axis);
+            PUSH(context, names->axis_fields,
+                 (AxisField){distinct(context, taken, field), output->shape.at[axis]});
+        }
+    }
+}
+
 Names choose_names(const Graph *graph, const char *name) {
     Context *context = graph->context;
     Names names = {.prefix = identifier(context, name && *name ? name : "model", false)};
@@ -78,14 +117,7 @@ Names choose_names(const Graph *graph, const char *name) {
         reserve_tensor_macros(context, &taken,
                               names.tensor_macros.items[graph->inputs.count + output_at],
                               output->shape.rank);
-    FOR_EACH (symbol, graph->symbols) {
-        const char *field =
-            format_string(context, "dim_%s", identifier(context, symbol->name, false));
-        const char *macro =
-            format_string(context, "%s_%s", names.macro_prefix, identifier(context, field, true));
-        PUSH(context, names.size_fields, distinct(context, &taken, field));
-        PUSH(context, names.size_macros, distinct(context, &taken, macro));
-    }
+    name_sizes(graph, &names, &taken);
     return names;
 }
 

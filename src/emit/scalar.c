@@ -200,6 +200,8 @@ const char *write_scalar(Writer *writer, Expr e) {
     const char *known = find_local(writer, e, FORM_SCALAR);
     if (known)
         return known;
+    if (expr_is_constant(e) && writer->is_strict && dtype_is_float(e->dtype))
+        return define_local(writer, e, FORM_SCALAR, value_type(e->dtype), literal(context, e));
     if (expr_is_constant(e))
         return literal(context, e);
     if (expr_is_index(e))

@@ -115,15 +115,19 @@ static void append_buffers(Text *text, const Interface *interface) {
     text_add(text, "0};\n");
 }
 
-static void append_state_updates(Text *text, const Interface *interface) {
+// What a call that succeeds leaves in the context.
+static void append_results(Text *text, const Interface *interface) {
     const Graph *graph = interface->schedule->graph;
-    if (!graph->state_count)
+    if (!graph->state_count && !interface->names.axis_fields.count)
         return;
     Writer writer = writer_new(text->context);
     FOR_EACH (symbol, graph->symbols)
         bind_local(&writer, symbol, FORM_SCALAR,
                    format_string(text->context, "(ptrdiff_t)sizes[%d]", symbol_at));
     write_open(&writer, "if (status == %s_OK)", interface->names.macro_prefix);
+    FOR_EACH (field, interface->names.axis_fields)
+        write_line(&writer, "context->%s = (size_t)%s;", field.name,
+                   write_index_operand(&writer, field.size));
     FOR_EACH (field, interface->names.state_fields) {
         Size count = shape_count(graph->pool, graph_state(graph, field_at)->shape);
         write_line(&writer, "memcpy(context->%s, buffers[%d], sizeof *context->%s * (size_t)%s);",
@@ -149,18 +153,18 @@ static void append_run(Text *text, const Interface *interface) {
     append_prefixed(text, interface, ")\n        return @_ERROR_WEIGHTS;\n");
     append_size_tests(text, interface);
     append_buffers(text, interface);
-    text_add(text, "    size_t sizes[] = {");
+    text_printf(text, "    size_t sizes[%d] = {", graph->symbols.count + 1);
     FOR_EACH (field, interface->names.size_fields)
-        text_printf(text, graph_measures(graph, field_at) ? "0 /* %s */, " : "context->%s, ",
-                    field);
+        if (!graph_measures(graph, field_at))
+            text_printf(text, "context->%s, ", field);
     text_add(text, "0};\n"
                    "    const graphcc_call call = {buffers, context->workspace, context->weights, "
                    "sizes, 0, 0};\n"
                    "    int status = graphcc_execute(&call);\n");
     FOR_EACH (field, interface->names.size_fields)
-        if (graph_measures(graph, field_at))
+        if (field && graph_measures(graph, field_at))
             text_printf(text, "    context->%s = sizes[%d];\n", field, field_at);
-    append_state_updates(text, interface);
+    append_results(text, interface);
     text_add(text, "    return status;\n}\n");
 }
 

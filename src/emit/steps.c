@@ -158,9 +158,11 @@ static void write_group(Printer *printer, const Step *step) {
     write_close(&printer->writer);
 }
 
-// A call of a function that gives the value, which has no loop variables.
+// A call of a function that gives the value, which has no loop variables. It decides a size
+// or a branch, where a last bit can matter.
 static const char *value_code(Printer *printer, const Node *node, Expr value, const char *type) {
     KernelText text = {.body = writer_new(printer->context)};
+    text.body.is_strict = true;
     write_line(&text.body, "return %s;", write_scalar(&text.body, flatten_loads(value)));
     const char *function = define_function(printer, node, &text, type, false);
     return call_code(printer, function, text.body.parameters, false);

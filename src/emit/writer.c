@@ -92,7 +92,8 @@ const char *fresh_name(Writer *writer) {
 const char *define_local(Writer *writer, Expr value, Form form, const char *type,
                          const char *code) {
     const char *name = fresh_name(writer);
-    write_line(writer, "const %s %s = %s;", type, name, code);
+    bool is_volatile = writer->is_strict && dtype_is_float(value->dtype);
+    write_line(writer, "const %s%s %s = %s;", is_volatile ? "volatile " : "", type, name, code);
     bind_local(writer, value, form, name);
     return name;
 }

@@ -35,6 +35,7 @@ typedef struct Writer {
     Map locals; // by value and form
     LIST(Local *) open_locals;
     int local_count;
+    bool is_strict; // floats are volatile, so that no compiler fuses or reorders their steps
     Axes used_axes; // the loop variables that have been printed
 
     // Vector code: the axis whose variable is the first of `lanes` values, or -1.

@@ -17,6 +17,16 @@ static int64_t symbol_value(Size symbol, ExprList symbols, const int64_t *values
             symbol->name);
 }
 
+bool size_is_made_of(Size size, ExprList symbols) {
+    FOR_EACH (symbol, symbols)
+        if (symbol == size)
+            return true;
+    for (int k = 0; k < size->count; k++)
+        if (!size_is_made_of(size->operands[k], symbols))
+            return false;
+    return expr_is_index(size) && size->op != OP_SYMBOL && size->op != OP_VARIABLE;
+}
+
 int64_t evaluate_size(Size size, ExprList symbols, const int64_t *values) {
     if (expr_is_constant(size))
         return size->value.integer;

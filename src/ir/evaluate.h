@@ -13,7 +13,9 @@ void evaluate_nest(const Nest *nest, void *output);
 Status evaluate_graph(const Graph *graph, const int64_t *sizes, const void *const *inputs,
                       void *const *outputs);
 
-// The value of a size, given a value for each of `symbols`.
+// Whether a size is plain arithmetic on these symbols.
+bool size_is_made_of(Size size, ExprList symbols);
+// The value of such a size, given a value for each symbol. It neither fails nor allocates.
 int64_t evaluate_size(Size size, ExprList symbols, const int64_t *values);
 
 #endif

@@ -9,6 +9,8 @@ enum {
     SMALL_WORK = 4096,      // points of the nest that defines it; with symbols, only on demand
     MAX_ELEMENT_DEPTH = 64, // of a symbolic element
     MAX_LISTED_ELEMENTS = 1 << 20,
+    MAX_TRACED_POINTS = 2 * MAX_RANK, // as many as a list of pads can have
+    MAX_TRACED_DEPTH = 128,           // of an element, and of the tensors that it is made from
 
     // The budget: so much for any model, and more for each byte of its constants.
     BASE_POINTS = 1 << 27,
@@ -48,82 +50,113 @@ static Tuple constant_position(Pool *pool, Shape shape, int64_t offset) {
     return position;
 }
 
-static Expr reload(Expr e, void *unused) {
-    (void)unused;
-    return e->op == OP_LOAD ? expr_load(e->tensor, load_position(e)) : e;
+// Works out a nest's elements one by one. With `traced` they may read data: see fold_trace.
+typedef struct {
+    const Nest *nest;
+    Map *traced; // by tensor: its elements, or itself if it has none to give
+    int depth;   // of the tensors that are being traced
+} Substitution;
+
+static const Expr *trace_elements(Tensor *tensor, const Substitution *outer);
+
+static Expr reload(Expr e, void *data) {
+    const Substitution *substitution = data;
+    if (e->op != OP_LOAD)
+        return e;
+    Tensor *tensor = e->tensor;
+    if (substitution->traced && expr_is_constant(load_offset(e)) && load_is_in_bounds(e)) {
+        const Expr *elements = trace_elements(tensor, substitution);
+        if (elements)
+            return elements[load_offset(e)->low];
+    }
+    return expr_load(tensor, load_position(e));
 }
 
 // A load at a fixed position may be older than its tensor's elements, so it is made again.
-static Expr value_at(Expr e, const Tuple *point) {
+static Expr value_at(const Substitution *substitution, Expr e, const Tuple *point) {
     e = expr_substitute(e, point);
-    return e->has & HAS_LOAD ? expr_rewrite(e, reload, NULL) : e;
+    return e->has & HAS_LOAD ? expr_rewrite(e, reload, (void *)substitution) : e;
 }
 
-static bool is_element(Expr e) {
+static bool is_element(const Substitution *substitution, Expr e) {
+    if (substitution->traced)
+        return !(e->has & HAS_CALL) && e->depth <= MAX_TRACED_DEPTH;
     return !(e->has & (HAS_LOAD | HAS_CALL)) && e->depth <= MAX_ELEMENT_DEPTH;
 }
 
-// `total` after the nest's term at one point. NULL if that depends on data.
-static Expr combine_term(const Nest *nest, Expr total, const Tuple *point) {
-    Expr guard = value_at(nest->guard, point);
+// `total` after the nest's term at one point. NULL if that is no element.
+static Expr combine_term(const Substitution *substitution, Expr total, const Tuple *point) {
+    const Nest *nest = substitution->nest;
+    Expr guard = value_at(substitution, nest->guard, point);
     if (expr_equals(guard, 0))
         return total;
-    Expr term = value_at(nest->body, point);
+    Expr term = value_at(substitution, nest->body, point);
     if (nest->combine != COMBINE_ASSIGN)
         term = expr_cast(expr_binary(combine_op(nest->combine), total, term), total->dtype);
     total = expr_select(guard, term, total);
-    return is_element(total) ? total : NULL;
+    return is_element(substitution, total) ? total : NULL;
 }
 
-static bool substitute_cells(const Nest *nest, Expr *elements) {
+static bool substitute_cells(const Substitution *substitution, Expr *elements) {
+    const Nest *nest = substitution->nest;
     int64_t terms = shape_max_count(tuple_slice(nest->box, nest->kept, nest->box.rank));
     Shape kept = tuple_slice(nest->box, 0, nest->kept);
     for (int64_t cell = 0; cell < shape_max_count(kept); cell++) {
         Tuple position = constant_position(nest->pool, kept, cell);
-        Expr result = value_at(nest_result(nest), &position);
+        Expr result = value_at(substitution, nest_result(nest), &position);
         if (nest_is_reduction(nest)) {
             Expr total = nest->initial;
             for (int64_t k = 0; k < terms && total; k++) {
                 Tuple point = constant_position(nest->pool, nest->box, cell * terms + k);
-                total = combine_term(nest, total, &point);
+                total = combine_term(substitution, total, &point);
             }
             if (!total)
                 return false;
             result = expr_replace(result, expr_accumulator(nest->pool, total->dtype), total);
         }
-        if (!is_element(result))
+        if (!is_element(substitution, result))
             return false;
         elements[cell] = expr_cast(result, nest->output->dtype);
     }
     return true;
 }
 
-static bool substitute_scatter(const Nest *nest, Expr *elements) {
+static bool substitute_scatter(const Substitution *substitution, Expr *elements) {
+    const Nest *nest = substitution->nest;
     int64_t count = shape_max_count(nest->base->shape);
     for (int64_t k = 0; k < count; k++)
-        elements[k] = expr_load(nest->base, constant_position(nest->pool, nest->base->shape, k));
+        elements[k] =
+            reload(expr_load(nest->base, constant_position(nest->pool, nest->base->shape, k)),
+                   (void *)substitution);
     Index store = store_offset(nest);
     for (int64_t k = 0; k < shape_max_count(nest->box); k++) {
         Tuple point = constant_position(nest->pool, nest->box, k);
-        if (expr_equals(value_at(nest->guard, &point), 0))
+        if (expr_equals(value_at(substitution, nest->guard, &point), 0))
             continue;
-        Index offset = value_at(store, &point);
+        Index offset = value_at(substitution, store, &point);
         if (!expr_is_constant(offset) || offset->low < 0 || offset->low >= count)
             return false;
-        elements[offset->low] = combine_term(nest, elements[offset->low], &point);
+        elements[offset->low] = combine_term(substitution, elements[offset->low], &point);
         if (!elements[offset->low])
             return false;
     }
     return true;
 }
 
+// NULL if one of them is no element.
+static Expr *substitute(const Substitution *substitution) {
+    const Nest *nest = substitution->nest;
+    Expr *elements = NEW(nest->pool->context, Expr, shape_max_count(nest->output->shape));
+    bool is_known = (nest->base ? substitute_scatter : substitute_cells)(substitution, elements);
+    return is_known ? elements : NULL;
+}
+
 // Sets a tensor's `elements`, or its `data` if they all turn out to be constant.
 static bool substitute_elements(Tensor *tensor) {
     Context *context = tensor->pool->context;
-    const Nest *nest = &tensor->writer->nest;
     int64_t count = shape_max_count(tensor->shape), constants = 0;
-    Expr *elements = NEW(context, Expr, count);
-    if (!(nest->base ? substitute_scatter : substitute_cells)(nest, elements))
+    const Expr *elements = substitute(&(Substitution){.nest = &tensor->writer->nest});
+    if (!elements)
         return false;
     while (constants < count && expr_is_constant(elements[constants]))
         constants++;
@@ -309,5 +342,32 @@ const Expr *fold_elements(Tensor *tensor) {
     for (int64_t k = 0; k < count; k++)
         elements[k] =
             expr_constant(tensor->pool, tensor->dtype, scalar_read(data, tensor->dtype, k));
+    return elements;
+}
+
+// Sums of products are the model's layers, and not arithmetic on sizes.
+static const Expr *trace_elements(Tensor *tensor, const Substitution *outer) {
+    const void *known = map_get_pointer(outer->traced, tensor);
+    if (known)
+        return known == tensor ? NULL : known;
+    const Expr *elements = NULL;
+    if (tensor->is_static && shape_max_count(tensor->shape) <= SMALL_WORK)
+        fold_data(tensor);
+    else if (is_enumerable(tensor, MAX_TRACED_POINTS) && outer->depth < MAX_TRACED_DEPTH &&
+             !nest_is_sum_of_products(&tensor->writer->nest))
+        elements =
+            substitute(&(Substitution){&tensor->writer->nest, outer->traced, outer->depth + 1});
+    map_put_pointer(tensor->pool->context, outer->traced, tensor,
+                    elements ? (const void *)elements : tensor);
+    return elements;
+}
+
+const Expr *fold_trace(Tensor *tensor) {
+    int64_t count = shape_max_count(tensor->shape);
+    Expr *elements = NEW(tensor->pool->context, Expr, count);
+    Substitution substitution = {.traced = &(Map){0}};
+    for (int64_t k = 0; k < count; k++)
+        elements[k] = reload(expr_load(tensor, constant_position(tensor->pool, tensor->shape, k)),
+                             &substitution);
     return elements;
 }

@@ -20,4 +20,8 @@ bool fold_spend(Pool *pool, double points, double bytes);
 // Fails for a static tensor that is too large or too costly.
 const Expr *fold_elements(Tensor *tensor);
 
+// Every element of a tensor with a fixed shape, followed back through the small tensors that it is
+// made from. So the constants in a list stay constants, beside the entries that read data.
+const Expr *fold_trace(Tensor *tensor);
+
 #endif

@@ -75,6 +75,13 @@ typedef struct {
     Expr value;
 } Measure;
 
+// A value that has been measured, and the index that stands for it.
+typedef struct {
+    Expr value;
+    Index index;
+    bool is_data; // rather than a function of the caller's sizes
+} Measured;
+
 typedef struct Loop Loop; // see loop.h
 
 typedef enum { NODE_NEST, NODE_CHECK, NODE_CALL, NODE_MEASURE, NODE_GROUP, NODE_LOOP } NodeKind;
@@ -102,6 +109,9 @@ typedef struct {
     Pool *pool;
     ExprList symbols;   // the run-time sizes
     int measured_count; // how many of the last symbols the run sets; the caller sets the others
+    LIST(Measured) measured; // those that the next node may use
+    ExprList
+        counts; // the sizes that count a selection, which the header names if outputs have them
     TensorList inputs, outputs;
     int state_count; // how many of the last outputs feed the last inputs on the next call
     NodeList nodes;

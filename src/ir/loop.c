@@ -13,6 +13,7 @@ void loop_swap_body(Graph *graph, Loop *loop) {
 Loop *loop_begin(Graph *graph, Size count) {
     Loop *loop = NEW(graph->context, Loop, 1);
     loop->first_id = graph->pool->expr_count;
+    loop->first_measured = graph->measured.count;
     loop->count = count;
     loop->counter = index_symbol(graph->pool, "step", 0, larger(count->high - 1, 0));
     loop->condition = expr_bool(graph->pool, true);
@@ -28,10 +29,14 @@ Tensor *loop_carry_zeros(Graph *graph, Loop *loop, DType dtype, Shape shape) {
     return state;
 }
 
-Tensor *loop_carry(Graph *graph, Loop *loop, Tensor *initial) {
-    Tensor *state = loop_carry_zeros(graph, loop, initial->dtype, initial->shape);
+Tensor *loop_carry_within(Graph *graph, Loop *loop, Tensor *initial, Shape shape) {
+    Tensor *state = loop_carry_zeros(graph, loop, initial->dtype, shape);
     loop->carries.items[loop->carries.count - 1].initial = initial;
     return state;
+}
+
+Tensor *loop_carry(Graph *graph, Loop *loop, Tensor *initial) {
+    return loop_carry_within(graph, loop, initial, initial->shape);
 }
 
 static Tensor *body_output(Graph *graph, Tensor *value) {
@@ -47,6 +52,14 @@ void loop_update(Graph *graph, Loop *loop, const Tensor *state, Tensor *next) {
             loop->carries.items[carry_at].next = body_output(graph, next);
 }
 
+void loop_update_part(Graph *graph, Loop *loop, const Tensor *state, Tensor *part, Tuple start) {
+    loop_update(graph, loop, state, part);
+    FOR_EACH (carry, loop->carries)
+        if (carry.state == state)
+            loop->carries.items[carry_at].start =
+                duplicate(graph->context, &start, 1, sizeof start);
+}
+
 Tensor *loop_stack(Graph *graph, Loop *loop, Tensor *slice) {
     ENSURE(graph->context, loop_can_export(loop, slice->shape));
     Tensor *whole =
@@ -56,12 +69,16 @@ Tensor *loop_stack(Graph *graph, Loop *loop, Tensor *slice) {
     return whole;
 }
 
-// Adds target[front..., i...] = source[i...]. A NULL source is zeros.
-static void add_copy(NodeList *copies, Tensor *source, Tensor *target, Tuple front) {
+// Adds target[front..., start + i...] = source[i...] over `box`. A NULL source is zeros, and so is
+// a NULL start.
+static void add_copy(NodeList *copies, Tensor *source, Tensor *target, Shape box, Tuple front,
+                     const Tuple *start) {
     if (shape_max_count(target->shape) == 0)
         return;
-    Nest copy = nest_over(target->pool, tuple_slice(target->shape, front.rank, target->shape.rank));
+    Nest copy = nest_over(target->pool, box);
     copy.body = source ? expr_load(source, copy.store) : expr_number(copy.pool, target->dtype, 0);
+    for (int axis = 0; start && axis < box.rank; axis++)
+        copy.store.at[axis] = index_add(copy.store.at[axis], start->at[axis]);
     copy.store = tuple_join(front, copy.store);
     copy.output = target;
     PUSH(target->pool->context, *copies, node_new(&copy, (OriginList){0}));
@@ -71,12 +88,16 @@ void loop_connect(Graph *graph, Node *node) {
     Loop *loop = node->loop;
     loop->entry = loop->advance = (NodeList){0};
     FOR_EACH (carry, loop->carries) {
-        add_copy(&loop->entry, carry.initial, carry.state, (Tuple){0});
+        Tensor *state = carry.state;
+        add_copy(&loop->entry, carry.initial, state, (carry.initial ? carry.initial : state)->shape,
+                 (Tuple){0}, NULL);
         if (carry.next)
-            add_copy(&loop->advance, carry.next, carry.state, (Tuple){0});
+            add_copy(&loop->advance, carry.next, state, (carry.start ? carry.next : state)->shape,
+                     (Tuple){0}, carry.start);
     }
     FOR_EACH (stack, loop->stacks)
-        add_copy(&loop->advance, stack.slice, stack.whole, TUPLE(loop->counter));
+        add_copy(&loop->advance, stack.slice, stack.whole, stack.slice->shape, TUPLE(loop->counter),
+                 NULL);
     TensorList outputs = loop_outputs(graph->context, loop);
     FOR_EACH (output, outputs) {
         output->writer = node;
@@ -87,6 +108,7 @@ void loop_connect(Graph *graph, Node *node) {
 void loop_end(Graph *graph, Loop *loop) {
     loop_swap_body(graph, loop);
     graph->counters.count--;
+    graph->measured.count = loop->first_measured;
     Node *node = graph_append(graph, NODE_LOOP);
     node->loop = loop;
     loop_connect(graph, node);

@@ -5,11 +5,13 @@
 #include "ir/graph.h"
 
 // The body reads `state`, which starts as `initial` and becomes `next` after each iteration. The
-// nodes after the loop read its last value.
+// nodes after the loop read its last value. `initial` and `next` may be smaller than the state, and
+// then replace just a part of it.
 typedef struct {
     Tensor *initial; // from before the loop; NULL for zeros
     Tensor *state;
     Tensor *next;
+    const Tuple *start; // of the part that `next` replaces; NULL if that is the whole
 } Carry;
 
 // whole[counter] = slice, after each iteration. The rest of `whole` is undefined.
@@ -30,8 +32,9 @@ struct Loop {
     LIST(Stack) stacks;
     NodeList body;
     NodeList entry,
-        advance;  // the copies that the carries and stacks stand for; no pass alters them
-    int first_id; // of the expressions made since it began
+        advance;        // the copies that the carries and stacks stand for; no pass alters them
+    int first_id;       // of the expressions made since it began
+    int first_measured; // likewise, in graph->measured
 };
 
 // The nodes added from now until loop_end make up the body.
@@ -42,6 +45,10 @@ Tensor *loop_carry(Graph *graph, Loop *loop, Tensor *initial);
 Tensor *loop_carry_zeros(Graph *graph, Loop *loop, DType dtype, Shape shape);
 // `next` has the state's type, and in every run its shape.
 void loop_update(Graph *graph, Loop *loop, const Tensor *state, Tensor *next);
+// A state with room for `shape`, whose first cells start as `initial`. The rest is undefined.
+Tensor *loop_carry_within(Graph *graph, Loop *loop, Tensor *initial, Shape shape);
+// Replaces the part of the state that is at `start`, and which must fit.
+void loop_update_part(Graph *graph, Loop *loop, const Tensor *state, Tensor *part, Tuple start);
 // Returns the stack, which may be read once the loop has ended.
 Tensor *loop_stack(Graph *graph, Loop *loop, Tensor *slice);
 void loop_end(Graph *graph, Loop *loop);

@@ -1,4 +1,4 @@
-// Calls of the procedures in runtime/, and sizes that come from data.
+// Calls of the procedures in runtime/.
 #include "ir/procedure.h"
 
 #include <math.h>
@@ -85,16 +85,4 @@ Tensor *graph_call(Graph *graph, const Procedure *procedure, Tuple sizes, Tensor
             output->writer = node;
     }
     return outputs.items[0];
-}
-
-Size graph_measure(Graph *graph, const char *name, Expr value, Size most) {
-    if (most->high == 0)
-        return most;
-    if (expr_is_index(value) && !(value->has & HAS_LOAD))
-        return value;
-    Size size = index_symbol(graph->pool, name, 0, most->high);
-    PUSH(graph->context, graph->symbols, size);
-    graph->measured_count++;
-    graph_append(graph, NODE_MEASURE)->measure = (Measure){size, value};
-    return size;
 }

@@ -1,4 +1,4 @@
-// Nodes that call a C procedure, and nodes that take a size from data.
+// Nodes that call a C procedure.
 #ifndef GRAPHCC_IR_PROCEDURE_H
 #define GRAPHCC_IR_PROCEDURE_H
 
@@ -40,9 +40,5 @@ Tensor *graph_call(Graph *graph, const Procedure *procedure, Tuple sizes, Tensor
 // Runs a call, given the value of each size and the data of each input and then each output.
 void procedure_run(Context *context, const ProcedureCall *call, const int64_t *sizes,
                    void **buffers);
-
-// The size, from 0 to `most`, that an int64 without loop variables has at run time. Unless it is
-// known already, it is a new member of graph->symbols, which a new node sets.
-Size graph_measure(Graph *graph, const char *name, Expr value, Size most);
 
 #endif

@@ -78,7 +78,8 @@ static void verify_nodes(const Verifier *verifier, ExprList nodes, const Shape *
 static void verify_sizes(const Verifier *verifier, const Shape *shape) {
     for (int axis = 0; axis < shape->rank; axis++) {
         Size size = shape->at[axis];
-        require(verifier, expr_is_index(size) && !size->axes, "a size is not a size");
+        require(verifier, expr_is_index(size) && !size->axes && !expr_find(size, OP_CLAMP).count,
+                "a size is not a size");
         if (!expr_is_constant(size))
             verify_nodes(verifier, expr_nodes(size->pool, &size, 1), &(Shape){0});
     }

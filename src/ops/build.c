@@ -12,6 +12,11 @@
 static void add_output(Graph *graph, const char *name, Value value) {
     if (value.kind == VALUE_TENSOR)
         graph_output(graph, name, value.tensor);
+    else if (value.kind == VALUE_PACKED)
+        fail(graph->context,
+             "output \"%s\" is a sequence whose length only the run knows; join it with "
+             "ConcatFromSequence, or leave it out with --output",
+             name);
     else if (value.kind != VALUE_SEQUENCE)
         fail(graph->context, "output \"%s\" has no value; leave it out with --output", name);
     FOR_EACH (item, value.items)
@@ -53,6 +58,7 @@ static Graph *build_wanted(Context *context, const Model *model, const BuildOpti
     prepare_states(&scope);
     ValueList values = scope_build(&scope, needed);
     check_sizes_used(&build);
+    drop_bounds(&build);
     *unused = scope.unused;
     FOR_EACH (name, outputs)
         add_output(build.graph, name, values.items[name_at]);

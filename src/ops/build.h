@@ -40,12 +40,14 @@ typedef LIST(NodeResult) NodeResultList;
 
 typedef struct {
     LIST(SizeRange) sizes;
+    bool has_max_size; // --max-size: the bound of each size that comes from data
+    int64_t max_size;
     LIST(ModelValue) input_types;  // --input
     LIST(ModelConstant) constants; // --const: these stop being inputs
     StringList outputs;            // --output; empty keeps the model's own
     // The data that `run` and `verify` are about to pass, by input name. It settles sizes and types
-    // that are still open, and the value of an input that decides a shape or an axis. Every such
-    // input stays an input of the graph.
+    // that are still open and, without --max-size, the value of an input that decides a shape or an
+    // axis. Every such input stays an input of the graph.
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
     LIST(StatePair) states;    // no two have the same input

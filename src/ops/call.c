@@ -4,7 +4,6 @@
 
 #include <string.h>
 
-#include "base/integer.h"
 #include "ir/print.h"
 #include "model/spelling.h"
 #include "ops/scope.h"
@@ -24,7 +23,7 @@ Tensor *call_input(const Call *call, int position) {
     if (call->inputs[position].kind != VALUE_TENSOR)
         fail(call->context, "input \"%s\" must be a tensor, not %s",
              call->node->inputs.items[position].name,
-             call->inputs[position].kind == VALUE_SEQUENCE ? "a sequence" : "an empty optional");
+             call->inputs[position].kind == VALUE_NOTHING ? "an empty optional" : "a sequence");
     return call->inputs[position].tensor;
 }
 
@@ -114,14 +113,19 @@ Expr call_scalar(const Call *call, const char *name, DType dtype) {
     return tensor ? expr_cast(only_element(tensor, name), dtype) : NULL;
 }
 
-static ExprList known_elements(const Call *call, const char *name) {
+static ExprList elements_by(const Call *call, const char *name,
+                            const Expr *(*find)(const Call *, Tensor *)) {
     Tensor *tensor = call_tensor(call, name);
     if (!tensor)
         return (ExprList){0};
     if (shape_max_count(tensor->shape) > INT32_MAX)
         fail(call->context, "%s, which is too long a list", describe_shape(tensor, name));
-    return (ExprList){.items = (Expr *)call_elements(call, tensor),
+    return (ExprList){.items = (Expr *)find(call, tensor),
                       .count = (int)shape_max_count(tensor->shape)};
+}
+
+ExprList call_list(const Call *call, const char *name) {
+    return elements_by(call, name, call_values);
 }
 
 static Scalar known_number(const Call *call, const char *name, Expr element, DType dtype) {
@@ -136,7 +140,7 @@ Integers call_integers(const Call *call, const char *name) {
     const Attribute *attribute = given_input(call, name) < 0 ? find_attribute(call, name) : NULL;
     if (attribute && attribute->kind == ATTRIBUTE_INTEGER)
         return (Integers){attribute->count, attribute->integers};
-    ExprList elements = known_elements(call, name);
+    ExprList elements = elements_by(call, name, call_elements);
     int64_t *integers = NEW(call->context, int64_t, elements.count);
     FOR_EACH (element, elements)
         integers[element_at] = known_number(call, name, element, DTYPE_INT64).integer;
@@ -147,7 +151,7 @@ Reals call_reals(const Call *call, const char *name) {
     const Attribute *attribute = given_input(call, name) < 0 ? find_attribute(call, name) : NULL;
     if (attribute && attribute->kind == ATTRIBUTE_REAL)
         return (Reals){attribute->count, attribute->reals};
-    ExprList elements = known_elements(call, name);
+    ExprList elements = elements_by(call, name, call_elements);
     double *reals = NEW(call->context, double, elements.count);
     FOR_EACH (element, elements)
         reals[element_at] = known_number(call, name, element, DTYPE_FLOAT64).real;
@@ -206,28 +210,10 @@ const Model *call_graph(const Call *call, const char *name) {
     return attribute ? attribute->graph : NULL;
 }
 
-static Expr symbol_at_end(Expr e, void *is_high) {
-    return e->op != OP_SYMBOL ? e : index_constant(e->pool, *(bool *)is_high ? e->high : e->low);
-}
-
-// Exporters also compute sizes through floats, which the algebra of sizes cannot follow. Such a
-// size is bounded by its values at the ends of the ranges, and the run checks that it stays there.
-static Size size_of_element(const Call *call, Expr element) {
-    Expr value = expr_cast(element, DTYPE_INT64);
-    if (expr_as_index(value))
-        return expr_as_index(value);
-    int64_t most = 0;
-    for (int end = 0; end < 2; end++)
-        most = larger(most, expr_rewrite(value, symbol_at_end, &(bool){end})->value.integer);
-    Size size = index_clamp(value, graph_size(call->graph, most));
-    sizes_satisfy(call->graph, expr_equal(value, size));
-    return size;
-}
-
-Tuple call_sizes(const Call *call, const char *name) {
+static Tuple sizes_from(const Call *call, const char *name, bool is_signed) {
     const Attribute *attribute = given_input(call, name) < 0 ? find_attribute(call, name) : NULL;
     bool is_text = attribute && attribute->kind == ATTRIBUTE_STRING;
-    ExprList elements = is_text ? (ExprList){0} : known_elements(call, name);
+    ExprList elements = is_text ? (ExprList){0} : call_list(call, name);
     Tuple sizes = {.rank = is_text ? attribute->count : elements.count};
     if (sizes.rank > MAX_AXES)
         fail(call->context, "%s has %d entries, but no tensor has more than %d axes", name,
@@ -235,12 +221,14 @@ Tuple call_sizes(const Call *call, const char *name) {
     for (int k = 0; is_text && k < sizes.rank; k++)
         sizes.at[k] = parse_size(call->scope->build, attribute->strings[k]);
     FOR_EACH (element, elements)
-        sizes.at[element_at] = size_of_element(call, element);
+        sizes.at[element_at] = call_amount(call, element, is_signed ? -INT32_MAX : 0, INT64_MAX);
     return sizes;
 }
 
+Tuple call_sizes(const Call *call, const char *name) { return sizes_from(call, name, true); }
+
 Shape call_shape(const Call *call, const char *name) {
-    Shape shape = call_sizes(call, name);
+    Shape shape = sizes_from(call, name, false);
     require_rank_limit(call->context, shape.rank);
     for (int axis = 0; axis < shape.rank; axis++) {
         if (!sizes_satisfy(call->graph, index_nonnegative(shape.at[axis])))

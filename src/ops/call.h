@@ -11,6 +11,7 @@ typedef enum {
     VALUE_ABSENT, // an input that was left out
     VALUE_TENSOR,
     VALUE_SEQUENCE,
+    VALUE_PACKED,  // a sequence whose length only the run knows: see onnx/packed.h
     VALUE_NOTHING, // an empty optional
 } ValueKind;
 
@@ -18,6 +19,11 @@ typedef struct {
     ValueKind kind;
     Tensor *tensor;
     TensorList items; // of a sequence
+    // A packed sequence's items lie in `tensor` along `axis`. Unless they are stacked, this vector
+    // says where each ends, and none is longer than `longest`.
+    Tensor *ends;
+    int axis;
+    int64_t longest;
 } Value;
 typedef LIST(Value) ValueList;
 
@@ -59,7 +65,7 @@ Tensor *call_set_outputs(Call *call, TensorList tensors);
 
 // The rest take a name from the row, of an attribute or of an input alike: so one builder serves
 // the versions of an operator that moved `axes` from one to the other. An input must then be known
-// at compile time (see call_elements), except in call_tensor and call_scalar.
+// at compile time (see call_elements), except in call_tensor, call_scalar and those for sizes.
 
 // Whether the node gives it. False if the row has no such name.
 bool call_has(const Call *call, const char *name);
@@ -76,7 +82,9 @@ Integers call_integers(const Call *call, const char *name);
 Reals call_reals(const Call *call, const char *name);
 StringList call_strings(const Call *call, const char *name);
 const Model *call_graph(const Call *call, const char *name);
-// Integers that may depend on run-time sizes. call_shape also refuses negative ones.
+// The elements of a short list, which may depend on run-time sizes and on data: see call_values.
+ExprList call_list(const Call *call, const char *name);
+// Such a list as integers. call_shape also refuses negative ones.
 Tuple call_sizes(const Call *call, const char *name);
 Shape call_shape(const Call *call, const char *name);
 // An axis, and a set of axes, of a tensor of this rank.
@@ -91,8 +99,33 @@ Expr call_scalar(const Call *call, const char *name, DType dtype);
 // sizes. If they depend on the graph's inputs they come from BuildOptions.examples, and a run with
 // other values ends with STATUS_SIZE. Without examples that is a failure which suggests --const.
 const Expr *call_elements(const Call *call, Tensor *tensor);
-// Whether a named input's elements are out of that reach, so that only the run can find them.
-bool call_is_data(const Call *call, const char *name);
+// The same, but where that would fail they are expressions that read the data.
+const Expr *call_values(const Call *call, Tensor *tensor);
+// Whether call_elements would succeed.
+bool call_is_known(const Call *call, Tensor *tensor);
+// Keeps the examples out of reach, or gives them back. Returns the earlier setting.
+bool call_hide_examples(const Call *call, bool hides);
+
+// Such a value as an int64. It is an index if that takes no new measuring.
+Expr call_whole(const Call *call, Expr value);
+// These make an index of such a value, by measuring it if need be. A run in which it passes its
+// bounds ends with STATUS_SIZE.
+
+// A size. One from data is bounded by --dim or --max-size, if its arithmetic does not do that.
+Size call_size(const Call *call, Expr value);
+// The same for a number from `least` to `most`, such as a pad. An index is returned as it is.
+Index call_amount(const Call *call, Expr value, int64_t least, int64_t most);
+// The same for a place in a tensor, which takes no room, so that the options do not bound it.
+Index call_position(const Call *call, Expr value, int64_t least, int64_t most);
+// How many the node selects, which is known to be from 0 to `most`.
+Size call_count(const Call *call, Expr value, Size most);
+
+// The name by which --dim bounds the sizes that this node takes from data.
+const char *call_size_name(const Call *call);
+// Whether a --dim has this name.
+bool call_has_bound(const Call *call, const char *name);
+// The bound of such a size, given one that is known to hold. Fails if there is no useful one.
+int64_t call_bound(const Call *call, const char *name, int64_t inferred);
 
 // The size that --dim gives this name, or NULL.
 Size call_named_size(const Call *call, const char *name);

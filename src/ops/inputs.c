@@ -40,12 +40,12 @@ static void define_range(Build *build, SizeRange range) {
 
 void check_sizes_used(const Build *build) {
     FOR_EACH (unused, build->size_list) {
-        if (unused->is_used)
+        if (unused->is_used || unused->is_bound)
             continue;
         Text known = {.context = build->context};
         Suggestion suggestion = {.written = unused->name};
         FOR_EACH (named, build->size_list) {
-            if (!named->is_used)
+            if (!named->is_used && !named->is_bound)
                 continue;
             suggestion_consider(&suggestion, named->name);
             text_printf(&known, "%s%s", known.length ? ", " : "; it has ", named->name);
@@ -55,6 +55,24 @@ void check_sizes_used(const Build *build) {
                 suggestion.nearest ? suggestion_text(build->context, &suggestion)
                                    : text_string(&known));
     }
+}
+
+Size claim_bound(Build *build, const char *name) {
+    NamedSize *named = map_get(&build->sizes, name);
+    if (!named || named->is_used)
+        return NULL;
+    named->is_bound = true;
+    return named->size;
+}
+
+void drop_bounds(const Build *build) {
+    ExprList symbols = build->graph->symbols, kept = {0};
+    FOR_EACH (symbol, symbols) {
+        const NamedSize *named = map_get(&build->sizes, symbol->name);
+        if (!named || named->size != symbol || named->is_used)
+            PUSH(build->context, kept, symbol);
+    }
+    build->graph->symbols = kept;
 }
 
 // An integer or a settled name, or NULL.
@@ -191,11 +209,20 @@ static Input *find_input(const Inputs *all, const char *option, const char *name
     return input;
 }
 
-// An open size with no name gets one, for --dim to use.
-static void name_open_sizes(Context *context, ModelValue *type) {
-    for (int axis = 0; axis < type->rank; axis++)
-        if (type->dimensions[axis].size < 0 && !type->dimensions[axis].name)
-            type->dimensions[axis].name = format_string(context, "%s_%d", type->name, axis);
+// Converters write such words for every size that they know nothing of, equal or not.
+static bool is_placeholder(const char *name) {
+    return !name[strspn(name, "?*")] || strcmp(name, "-1") == 0 || strcmp(name, "None") == 0;
+}
+
+// An open size with no name gets one, for --dim to use. A --dim may still claim a placeholder.
+static void name_open_sizes(const Build *build, ModelValue *type) {
+    for (int axis = 0; axis < type->rank; axis++) {
+        Dimension *dimension = &type->dimensions[axis];
+        const char *name = dimension->name;
+        if (dimension->size < 0 &&
+            (!name || (is_placeholder(name) && !map_get(&build->sizes, name))))
+            dimension->name = format_string(build->context, "%s_%d", type->name, axis);
+    }
 }
 
 static void apply_options(const Inputs *all) {
@@ -204,7 +231,7 @@ static void apply_options(const Inputs *all) {
     FOR_EACH (given, options->input_types) {
         ModelValue *type = &find_input(all, "--input", given.name)->type;
         refine(build, type, &given, "--input");
-        name_open_sizes(build->context, type);
+        name_open_sizes(build, type);
     }
     FOR_EACH (constant, options->constants) {
         Input *input = find_input(all, "--const", constant.name);
@@ -242,10 +269,12 @@ static Shape input_shape(Build *build, const ModelValue *type) {
     return shape;
 }
 
-static bool is_plain_word(const char *name) {
-    while (isalnum((unsigned char)*name) || *name == '_' || *name == '.')
-        name++;
-    return !*name;
+const char *dim_flag(Context *context, const char *name, const char *value) {
+    const char *rest = name;
+    while (isalnum((unsigned char)*rest) || (*rest && strchr("_./", *rest)))
+        rest++;
+    const char *quote = *rest ? "'" : "";
+    return format_string(context, " --dim %s%s=%s%s", quote, name, value, quote);
 }
 
 static void require_settled(const Build *build) {
@@ -254,8 +283,7 @@ static void require_settled(const Build *build) {
     FOR_EACH (named, build->size_list) {
         if (named->size)
             continue;
-        const char *quote = is_plain_word(named->name) ? "" : "'";
-        text_printf(&flags, " --dim %s%s=1%s", quote, named->name, quote);
+        text_add(&flags, dim_flag(build->context, named->name, "1"));
         first = first ? first : named->name;
     }
     if (!first)
@@ -271,7 +299,7 @@ static Tensor *input_tensor(Build *build, const Input *input, Shape shape) {
     if (input->constant)
         return tensor_of_array(build->graph->pool, input->constant);
     Tensor *tensor = graph_input(build->graph, input->type.name, input->type.dtype, shape);
-    if (input->example)
+    if (input->example && !build->options->has_max_size)
         map_put_pointer(build->context, &build->examples, tensor, input->example);
     return tensor;
 }
@@ -281,14 +309,14 @@ void define_inputs(Scope *scope) {
     Context *context = build->context;
     const Model *model = scope->model;
     Inputs all = {.build = build, .inputs = NEW(context, Input, model->inputs.count)};
+    FOR_EACH (range, build->options->sizes)
+        define_range(build, range);
     FOR_EACH (type, model->inputs) {
         all.inputs[type_at].type = type;
-        name_open_sizes(context, &all.inputs[type_at].type);
+        name_open_sizes(build, &all.inputs[type_at].type);
         map_put(context, &all.by_name, type.name, &all.inputs[type_at]);
         PUSH(context, all.names, type.name);
     }
-    FOR_EACH (range, build->options->sizes)
-        define_range(build, range);
     apply_options(&all);
     Shape *shapes = NEW(context, Shape, model->inputs.count);
     for (int k = 0; k < model->inputs.count; k++) {

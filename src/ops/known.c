@@ -1,4 +1,5 @@
-// The values of tensors that decide shapes and axes, which have to be known at compile time.
+// The values of tensors that decide shapes and axes: folded, taken from the examples, or left to
+// the run.
 #include <math.h>
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@
 #include "ir/fold.h"
 #include "ops/scope.h"
 
-enum { MAX_EXAMPLE_ELEMENTS = 1024 };
+enum { MAX_EXAMPLE_ELEMENTS = 1024, MAX_MEASURED_ELEMENTS = 4096 };
 
 static const char *name_of(const Tensor *tensor) {
     return tensor->name ? tensor->name : "an input";
@@ -36,10 +37,20 @@ static TensorList find_ancestors(Context *context, Tensor *tensor) {
     return found;
 }
 
+static const Array *example_for(const Build *build, const Tensor *input) {
+    return build->hides_examples ? NULL : map_get_pointer(&build->examples, input);
+}
+
+bool call_hide_examples(const Call *call, bool hides) {
+    bool before = call->scope->build->hides_examples;
+    call->scope->build->hides_examples = hides;
+    return before;
+}
+
 // The example for an input that `wanted` depends on, in the input's type.
 static const void *example_data(const Build *build, const Tensor *input, const Tensor *wanted) {
     Context *context = build->context;
-    const Array *example = map_get_pointer(&build->examples, input);
+    const Array *example = example_for(build, input);
     if (input->role != TENSOR_INPUT)
         fail(context, "%s must be known at compile time, but it changes in a loop",
              name_of(wanted));
@@ -147,14 +158,34 @@ const Expr *call_elements(const Call *call, Tensor *tensor) {
     return elements;
 }
 
-bool call_is_data(const Call *call, const char *name) {
-    Tensor *tensor = call_tensor(call, name);
-    if (!tensor || shape_max_count(tensor->shape) == 0 || fold_elements(tensor))
+static bool examples_decide(const Call *call, Tensor *tensor) {
+    const Build *build = call->scope->build;
+    if (!build->examples.count || shape_max_count(tensor->shape) > MAX_EXAMPLE_ELEMENTS ||
+        call_has_bound(call, call_size_name(call)))
         return false;
     TensorList ancestors = find_ancestors(call->context, tensor);
     FOR_EACH (ancestor, ancestors)
-        if (!ancestor->data && !ancestor->writer &&
-            !map_get_pointer(&call->scope->build->examples, ancestor))
-            return true;
-    return call->graph->measured_count > 0; // the examples do not say what those sizes are
+        if (!ancestor->data && (ancestor->writer ? !can_probe(build->graph, ancestor->writer)
+                                                 : !example_for(build, ancestor)))
+            return false;
+    return true;
+}
+
+bool call_is_known(const Call *call, Tensor *tensor) {
+    return shape_max_count(tensor->shape) == 0 || fold_elements(tensor) ||
+           examples_decide(call, tensor);
+}
+
+const Expr *call_values(const Call *call, Tensor *tensor) {
+    if (!shape_is_fixed(tensor->shape) && shape_max_count(tensor->shape) > 0)
+        fail(call->context,
+             "%s decides a shape, so its own length must be fixed; give --dim a "
+             "single size",
+             name_of(tensor));
+    if (call_is_known(call, tensor))
+        return call_elements(call, tensor);
+    if (shape_max_count(tensor->shape) > MAX_MEASURED_ELEMENTS)
+        fail(call->context, "%s holds sizes that come from data, so it may have at most %d",
+             name_of(tensor), MAX_MEASURED_ELEMENTS);
+    return fold_trace(tensor);
 }

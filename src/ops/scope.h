@@ -11,6 +11,7 @@ typedef struct {
     Size size;       // NULL while it is open
     int64_t example; // its value in the examples, or -1
     bool is_used;    // the model mentions it
+    bool is_bound;   // it bounds a size that comes from data
 } NamedSize;
 
 typedef struct {
@@ -21,12 +22,13 @@ typedef struct {
     Map signatures; // by row
     Map sizes;      // NamedSize by name
     LIST(NamedSize *) size_list;
-    Map examples;       // Array by input tensor
-    Map variables;      // the names that something is differentiated by
-    Map promoted;       // by name, the inputs that stand for constants among those
-    int64_t node_count; // of each graph that has been built or tried
-    Map repeats;        // by node, how often call_repeat has been asked
-    Tensor *calls;      // the state that counts the calls, once something reads it
+    Map examples;        // Array by input tensor
+    bool hides_examples; // while something is tried that must do without them
+    Map variables;       // the names that something is differentiated by
+    Map promoted;        // by name, the inputs that stand for constants among those
+    int64_t node_count;  // of each graph that has been built or tried
+    Map repeats;         // by node, how often call_repeat has been asked
+    Tensor *calls;       // the state that counts the calls, once something reads it
 } Build;
 
 // The names of one graph, subgraph or function body.
@@ -72,6 +74,13 @@ ModelNodeList order_nodes(Scope *scope, StringList wanted);
 void define_inputs(Scope *scope);
 // Fails if a --dim names a size that the model has not mentioned.
 void check_sizes_used(const Build *build);
+// What --dim gives this name, which is that of a size from data; or NULL.
+Size claim_bound(Build *build, const char *name);
+// Leaves out of the graph's symbols those that are just such bounds, and so not the caller's to
+// set.
+void drop_bounds(const Build *build);
+// " --dim NAME=VALUE", as a shell takes it.
+const char *dim_flag(Context *context, const char *name, const char *value);
 // A sum of products of integers and named sizes, such as "batch * length + 1".
 Size parse_size(Build *build, const char *text);
 

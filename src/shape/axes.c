@@ -22,9 +22,10 @@ void require_rank_limit(Context *context, int64_t rank) {
 
 int axis_resolve(Context *context, int64_t axis, int rank) {
     if (rank == 0)
-        fail(context, "axis %" PRId64 " is out of range: rank 0 has no axes", axis);
+        fail_misfit(context, "axis %" PRId64 " is out of range: rank 0 has no axes", axis);
     if (axis < -rank || axis >= rank)
-        fail(context, "axis %" PRId64 " is out of range: use %d to %d", axis, -rank, rank - 1);
+        fail_misfit(context, "axis %" PRId64 " is out of range: use %d to %d", axis, -rank,
+                    rank - 1);
     return (int)(axis < 0 ? axis + rank : axis);
 }
 
@@ -33,7 +34,8 @@ Axes axes_resolve(Context *context, Integers axes, int rank, int *order) {
     for (int k = 0; k < axes.count; k++) {
         int axis = axis_resolve(context, axes.at[k], rank);
         if (axes_have(set, axis))
-            fail(context, "axis %d is listed twice in %s", axis, integers_text(context, axes));
+            fail_misfit(context, "axis %d is listed twice in %s", axis,
+                        integers_text(context, axes));
         set |= axis_bit(axis);
         if (order)
             order[k] = axis;

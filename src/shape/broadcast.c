@@ -9,7 +9,9 @@ Size size_match(Graph *graph, Size a, Size b) {
     // The tighter bound keeps the result inside both operands even in the worst case.
     if (a->high != b->high)
         return a->high < b->high ? a : b;
-    return expr_is_constant(b) || b->depth < a->depth ? b : a;
+    if (a->depth != b->depth)
+        return a->depth < b->depth ? a : b;
+    return expr_is_constant(b) || (b->id < a->id && !expr_is_constant(a)) ? b : a;
 }
 
 bool shapes_match(Graph *graph, Shape a, Shape b) {
@@ -53,7 +55,7 @@ Shape broadcast_tensors(Graph *graph, Tensor *const *tensors, int count) {
             if (tensors[j])
                 text_printf(&shapes, "%s%s", shapes.length ? ", " : "",
                             describe_shape(tensors[j], "an operand"));
-        fail(graph->context, "the shapes do not broadcast: %s", text_string(&shapes));
+        fail_misfit(graph->context, "the shapes do not broadcast: %s", text_string(&shapes));
     }
     return shape;
 }
@@ -73,6 +75,6 @@ const char *describe_shape(const Tensor *tensor, const char *role) {
 }
 
 void fail_shapes(const char *problem, const Tensor *a, const Tensor *b) {
-    fail(a->pool->context, "%s: %s, %s", problem, describe_shape(a, "the first"),
-         describe_shape(b, "the second"));
+    fail_misfit(a->pool->context, "%s: %s, %s", problem, describe_shape(a, "the first"),
+                describe_shape(b, "the second"));
 }

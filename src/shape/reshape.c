@@ -22,8 +22,8 @@ Shape shape_infer(Graph *graph, Shape from, Shape shape) {
         if (index_is(shape.at[axis], CODE_INFER) && open < 0)
             open = axis;
         else if (!sizes_satisfy(graph, index_nonnegative(shape.at[axis])))
-            fail(context, "the shape %s may have one -1, and no other negative size",
-                 shape_text(context, shape));
+            fail_misfit(context, "the shape %s may have one -1, and no other negative size",
+                        shape_text(context, shape));
     }
     if (open < 0)
         return shape;
@@ -31,8 +31,8 @@ Shape shape_infer(Graph *graph, Shape from, Shape shape) {
     sizes_satisfy(graph, index_less(graph_size(graph, 0), known));
     Size size = infer_size(graph, shape_count(graph->pool, from), known);
     if (!size)
-        fail(context, "no size in place of -1 turns %s into %s", shape_text(context, from),
-             shape_text(context, shape));
+        fail_misfit(context, "no size in place of -1 turns %s into %s", shape_text(context, from),
+                    shape_text(context, shape));
     return tuple_with(shape, open, size);
 }
 
@@ -45,8 +45,8 @@ typedef struct {
 
 static _Noreturn void fail_code(const CodeReader *reader, const char *problem) {
     Context *context = reader->graph->context;
-    fail(context, "cannot reshape %s by %s: %s", shape_text(context, reader->from),
-         shape_text(context, reader->codes), problem);
+    fail_misfit(context, "cannot reshape %s by %s: %s", shape_text(context, reader->from),
+                shape_text(context, reader->codes), problem);
 }
 
 static Size next_size(CodeReader *reader) {
@@ -147,7 +147,7 @@ static Index resolve_bound(Size size, Index bound, int64_t least) {
 Slice slice_resolve(Size size, Index start, Index stop, int64_t step) {
     Pool *pool = size->pool;
     if (step == 0)
-        fail(pool->context, "a step must not be 0");
+        fail_misfit(pool->context, "a step must not be 0");
     int64_t longest = larger(size->high, 1); // a longer step takes one element, as this does
     step = larger(smaller(step, longest), -longest);
     start = resolve_bound(size, start, step < 0 ? -1 : 0);

@@ -35,7 +35,7 @@ static Tensor *expand_dims(Call *call) {
 static Tensor *squeeze(Call *call) {
     Tensor *x = call_input(call, 0);
     Axes axes = call_axes(call, "axes", x->shape.rank);
-    return build_squeeze(call->graph, x, axes ? axes : unit_axes(x->shape));
+    return axes ? build_squeeze(call->graph, x, axes) : build_squeeze_all(call->graph, x);
 }
 
 static Tensor *at_least(Call *call) {

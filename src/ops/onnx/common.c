@@ -26,17 +26,21 @@ Size positive_size(const Call *call, const char *name) {
 }
 
 ExprList size_list(const Call *call, const char *name) {
-    Tensor *tensor = call_tensor(call, name);
-    const Expr *elements = call_elements(call, tensor);
-    ExprList sizes = {0};
-    for (int64_t k = 0; k < shape_max_count(tensor->shape); k++) {
-        Size size = expr_as_index(expr_cast(elements[k], DTYPE_INT64));
-        if (!size || size->low > MAX_TENSOR_ELEMENTS ||
-            !sizes_satisfy(call->graph, index_nonnegative(size)))
+    ExprList values = call_list(call, name), sizes = {0};
+    FOR_EACH (value, values) {
+        Size size = call_amount(call, value, 0, INT64_MAX);
+        if (size->low > MAX_TENSOR_ELEMENTS || !sizes_satisfy(call->graph, index_nonnegative(size)))
             fail(call->context, "%s holds %s, which is not a possible size", name,
-                 expr_text(elements[k]));
+                 expr_text(value));
         PUSH(call->context, sizes, index_max(size, index_constant(call->pool, 0)));
     }
+    return sizes;
+}
+
+ExprList part_sizes(const Call *call, const char *name, Size total) {
+    ExprList values = call_list(call, name), sizes = {0};
+    FOR_EACH (value, values)
+        PUSH(call->context, sizes, call_position(call, value, 0, total->high));
     return sizes;
 }
 

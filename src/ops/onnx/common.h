@@ -57,5 +57,7 @@ Expr saturating_cast(Expr value, DType dtype);
 TensorList split_into(const Call *call, Tensor *x, int axis, ExprList sizes);
 // The elements of an input or attribute, as any number of sizes.
 ExprList size_list(const Call *call, const char *name);
+// The same for the parts of something, which bounds them.
+ExprList part_sizes(const Call *call, const char *name, Size total);
 
 #endif

@@ -1,7 +1,6 @@
 // ONNX's operators that make a tensor from attributes, sizes or positions.
-#include <math.h>
-
-#include "ir/print.h"
+#include "ir/interval.h"
+#include "ir/measure.h"
 #include "ops/onnx/common.h"
 
 static Tensor *constant(Call *call) {
@@ -35,45 +34,42 @@ static Tensor *size(Call *call) {
     return graph_map(call->graph, (Shape){0}, shape_count(call->pool, call_input(call, 0)->shape));
 }
 
-static Expr known_scalar(const Call *call, int position) {
+static Expr range_operand(const Call *call, int position) {
     Tensor *input = call_input(call, position);
     only_element(input, "each input");
-    return call_elements(call, input)[0];
+    return graph_in_sizes(call->graph, call_values(call, input)[0]);
 }
 
-// Exporters count in floats too, from sizes that they have cast.
-static Index whole_number(Expr value) {
-    if (value->op == OP_CAST && expr_as_index(value->operands[0]))
-        return expr_as_index(value->operands[0]);
-    Expr whole = expr_cast(value, DTYPE_INT64);
-    return expr_cast(whole, value->dtype) == value ? expr_as_index(whole) : NULL;
-}
-
-static Size range_count(const Call *call, Expr start, Expr limit, Expr delta) {
-    if (!expr_is_constant(delta) || expr_equals(delta, 0))
-        fail(call->context, "delta is %s; it must be a constant other than 0", expr_text(delta));
-    Expr span = expr_subtract(expr_cast(limit, DTYPE_FLOAT64), expr_cast(start, DTYPE_FLOAT64));
-    Expr steps = expr_divide(dtype_is_float(start->dtype) ? expr_subtract(limit, start) : span,
-                             expr_cast(delta, DTYPE_FLOAT64));
-    if (expr_is_constant(steps)) {
-        if (!(steps->value.real <= (double)MAX_TENSOR_ELEMENTS))
-            fail(call->context, "the range would have %g elements", steps->value.real);
-        return graph_size(call->graph, (int64_t)fmax(ceil(steps->value.real), 0));
-    }
-    Index from = whole_number(start), to = whole_number(limit), step = whole_number(delta);
-    if (!from || !to || !step)
-        fail(call->context, "a range that depends on run-time sizes must be of whole numbers");
-    int64_t sign = step->low < 0 ? -1 : 1;
-    return index_max(
-        index_divide_up(index_scale(index_subtract(to, from), sign), index_scale(step, sign)),
-        graph_size(call->graph, 0));
+// Integers are counted exactly, however large they are.
+static Expr range_count(Expr start, Expr limit, Expr delta) {
+    DType dtype = dtype_is_float(start->dtype) ? DTYPE_FLOAT64 : DTYPE_INT64;
+    Expr span = expr_subtract(expr_cast(limit, dtype), expr_cast(start, dtype));
+    Expr step = expr_cast(delta, dtype), zero = expr_like(step, 0);
+    if (dtype == DTYPE_FLOAT64)
+        return expr_cast(expr_unary(OP_CEIL, expr_divide(span, step)), DTYPE_INT64);
+    span = expr_select(expr_less(step, zero), expr_unary(OP_NEGATE, span), span);
+    step = expr_unary(OP_ABS, step);
+    if (expr_equals(step, 1))
+        return span;
+    Expr rounded_up = expr_add(expr_max(span, zero), expr_subtract(step, expr_like(step, 1)));
+    return expr_divide(rounded_up, step);
 }
 
 static Tensor *range(Call *call) {
-    Expr start = known_scalar(call, 0), delta = known_scalar(call, 2);
-    Size count = range_count(call, start, known_scalar(call, 1), delta);
+    Expr start = range_operand(call, 0), delta = range_operand(call, 2);
+    if (!sizes_satisfy(call->graph, expr_cast(delta, DTYPE_BOOL)))
+        fail(call->context, "delta must not be 0");
+    Expr steps = range_count(start, range_operand(call, 1), delta);
+    if (expr_is_constant(steps) && steps->low > MAX_TENSOR_ELEMENTS)
+        fail(call->context, "the range would have %g elements", (double)steps->low);
+    if (expr_interval(steps).low < 0)
+        steps = expr_max(steps, expr_like(steps, 0));
+    Size count = call_size(call, steps);
+    DType dtype = start->dtype;
+    if (dtype_computed(dtype) != dtype)
+        delta = expr_cast(delta, onnx_dtype(call, "stash_type", DTYPE_FLOAT32));
     Expr value = expr_add(start, expr_multiply(index_variable(0, count), delta));
-    return build_map(call->graph, TUPLE(count), value, start->dtype);
+    return build_map(call->graph, TUPLE(count), value, dtype);
 }
 
 // How far each element of a stack of matrices lies above the diagonal.
@@ -125,7 +121,7 @@ static const Operator rows[] = {
     ROW(9, "ConstantOfShape(input; value: tensor?)", constant_of_shape),
     ROW(1, "Shape(data; start: int = 0, end: int?)", shape),
     ROW(1, "Size(data)", size),
-    ROW(11, "Range(start, limit, delta)", range),
+    ROW(11, "Range(start, limit, delta; stash_type: int = 1)", range),
     ROW(9, "EyeLike(input; dtype: int?, k: int = 0)", eye_like),
     ROW(14, "Trilu(input, k?; upper: bool = 1)", triangle),
     ROW(9, "OneHot(indices, depth, values; axis: int = -1)", one_hot),

@@ -1,20 +1,49 @@
 // ONNX's operators that rearrange elements.
 #include "base/integer.h"
-#include "ir/procedure.h"
+#include "ir/interval.h"
+#include "ir/measure.h"
+#include "ir/print.h"
 #include "ops/onnx/common.h"
-#include "ops/shared/formula.h"
+
+// An entry of a new shape, in which a 0 may stand for the size that the axis has.
+static Expr shape_entry(const Call *call, Tensor *x, Expr value, int axis) {
+    value = call_whole(call, value);
+    if (call_flag(call, "allowzero") || (expr_is_index(value) && !index_is(value, 0)))
+        return value;
+    if (axis >= rank_of(x) && index_is(value, 0))
+        fail(call->context, "the 0 at position %d of the shape has no size to copy: %s", axis,
+             describe_shape(x, "data"));
+    if (axis >= rank_of(x) || expr_interval(value).low > 0)
+        return value;
+    return expr_select(expr_equal(value, expr_like(value, 0)), size_of(x, axis), value);
+}
+
+// The size for an entry that only the run knows, which may turn out to be -1.
+static Size measure_entry(const Call *call, Size count, Tuple entries, int axis) {
+    Expr value = entries.at[axis], others = graph_size(call->graph, 1);
+    Expr is_open = expr_equal(value, expr_like(value, -1));
+    for (int k = 0; k < entries.rank; k++)
+        others = k == axis ? others : expr_multiply(others, entries.at[k]);
+    if (expr_is_index(others) && others->low > 0) {
+        Size size = index_divide(count, others);
+        sizes_satisfy(call->graph, expr_or(is_open, expr_equal(value, size)));
+        return size;
+    }
+    if (expr_interval(value).low < 0)
+        value = expr_select(is_open, expr_divide(count, others), value);
+    return call_amount(call, value, 0, count->low > 0 ? count->high : INT64_MAX);
+}
 
 static Tensor *reshape(Call *call) {
     Tensor *x = call_input(call, 0);
-    Shape shape = call_sizes(call, "shape");
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (!index_is(shape.at[axis], 0) || call_flag(call, "allowzero"))
-            continue;
-        if (axis >= rank_of(x))
-            fail(call->context, "the 0 at position %d of the shape has no size to copy: %s", axis,
-                 describe_shape(x, "data"));
-        shape.at[axis] = size_of(x, axis);
-    }
+    ExprList values = call_list(call, "shape");
+    require_rank_limit(call->context, values.count);
+    Tuple shape = {0};
+    FOR_EACH (value, values)
+        tuple_push(&shape, shape_entry(call, x, value, value_at));
+    for (int axis = 0; axis < shape.rank; axis++)
+        if (!expr_is_index(shape.at[axis]))
+            shape.at[axis] = measure_entry(call, shape_count(call->pool, x->shape), shape, axis);
     return build_reshape(call->graph, x, shape_infer(call->graph, x->shape, shape));
 }
 
@@ -26,8 +55,8 @@ static Tensor *flatten(Call *call) {
 
 static Tensor *squeeze(Call *call) {
     Tensor *x = call_input(call, 0);
-    Axes axes = call_has(call, "axes") ? call_axes(call, "axes", rank_of(x)) : unit_axes(x->shape);
-    return build_squeeze(call->graph, x, axes);
+    Axes axes = call_axes(call, "axes", rank_of(x));
+    return axes ? build_squeeze(call->graph, x, axes) : build_squeeze_all(call->graph, x);
 }
 
 static Tensor *unsqueeze(Call *call) {
@@ -41,11 +70,50 @@ static Tensor *transpose(Call *call) {
     return build_transpose(call->graph, call_input(call, 0), call_integers(call, "perm"));
 }
 
+// The size of an axis once it is expanded. Two sizes that the caller sets must be equal, as in any
+// broadcast; of any others, one may be 1 in just some runs.
+static Size expanded_size(const Call *call, Size own, Expr value) {
+    Graph *graph = call->graph;
+    Size one = graph_size(graph, 1);
+    if (index_is(own, 1))
+        return call_size(call, value);
+    if (index_is(value, 1) || value == own)
+        return own;
+    if (expr_is_index(value) && value->low < 0 && !sizes_satisfy(graph, index_nonnegative(value)))
+        return NULL;
+    if (expr_is_index(value) && !expr_is_constant(value) && !expr_is_constant(own) &&
+        !graph_is_data(graph, value) && !graph_is_data(graph, own))
+        return size_match(graph, own, value);
+    Expr stretches = index_equal(own, one);
+    if (!sizes_satisfy(graph,
+                       expr_or(stretches, expr_or(expr_equal(value, one), expr_equal(value, own)))))
+        return NULL;
+    if (expr_is_index(value) && value->low > 1)
+        return value;
+    Expr size = expr_select(stretches, value, own);
+    return size == own ? own : call_size(call, size);
+}
+
 static Tensor *expand(Call *call) {
     Tensor *x = call_input(call, 0);
-    Shape given = call_shape(call, "shape"), joint = given;
-    bool fits = broadcast_with(call->graph, &joint, x->shape);
-    return build_broadcast(call->graph, x, fits ? joint : given); // which says what does not fit
+    ExprList values = call_list(call, "shape");
+    require_rank_limit(call->context, values.count);
+    x = build_unsqueeze(call->graph, x, first_axes(values.count - rank_of(x)));
+    Shape shape = x->shape;
+    Tuple position = shape_variables(shape);
+    FOR_EACH (value, values) {
+        int axis = shape.rank - values.count + value_at;
+        Size own = size_of(x, axis), size = expanded_size(call, own, call_whole(call, value));
+        if (!size)
+            fail_misfit(call->context, "%s, which does not broadcast to %s on axis %d",
+                        describe_shape(call_input(call, 0), "the input"), expr_text(value), axis);
+        shape.at[axis] = size;
+        position.at[axis] = index_variable(axis, size);
+        if (own->low <= 1 && size != own &&
+            (expr_is_constant(own) || expr_is_constant(size) || graph_is_data(call->graph, size)))
+            position.at[axis] = index_min(position.at[axis], index_offset(own, -1));
+    }
+    return build_view(call->graph, x, shape, position);
 }
 
 static Tensor *tile(Call *call) {
@@ -55,65 +123,52 @@ static Tensor *tile(Call *call) {
     return build_tile(call->graph, x, repeats);
 }
 
-// Item k of a slice's starts or ends, counted from the front and limited to the axis.
-static Expr bound_from_data(const Call *call, Tensor *bounds, int k, Size size, int least,
-                            bool is_backward) {
-    Expr bound = expr_cast(item_of(bounds, graph_size(call->graph, k)), DTYPE_INT64);
+// A bound of a slice, counted from the front and limited to the axis.
+static Expr slice_bound(Expr bound, Size size, int least, bool is_backward) {
     bound = expr_select(expr_less(bound, expr_like(bound, 0)), expr_add(bound, size), bound);
-    return formula_clip(bound, expr_like(bound, least), index_offset(size, -is_backward));
+    return expr_min(expr_max(bound, expr_like(bound, least)), index_offset(size, -is_backward));
 }
 
-// With bounds that are data, the run measures each size.
-static Tensor *slice_by_data(const Call *call) {
-    Tensor *x = call_input(call, 0), *starts = call_input(call, 1), *ends = call_input(call, 2);
-    require_rank(starts, "starts", 1, 1);
-    require_shape(call->graph, ends, "ends", starts->shape);
-    int64_t count = fixed_size(call, size_of(starts, 0), "the number of starts");
-    Integers axes = listed_axes(call, "axes", rank_of(x)), steps = call_integers(call, "steps");
-    require_count(call, "axes", call_has(call, "axes") ? axes.count : smaller(count, axes.count),
-                  count);
-    require_count(call, "steps", steps.count ? steps.count : count, count);
-    Shape shape = x->shape;
-    Tuple position = shape_variables(shape);
-    for (int k = 0; k < count; k++) {
-        int axis = (int)axes.at[k];
-        Size size = shape.at[axis];
-        int64_t step =
-            steps.count ? larger(smaller(steps.at[k], size->high + 1), -size->high - 1) : 1;
-        if (step == 0)
-            fail(call->context, "a step must not be 0");
-        Expr start = bound_from_data(call, starts, k, size, 0, step < 0);
-        start = expr_min(start, index_offset(size, -(step < 0))); // for an empty axis
-        Expr span =
-            expr_subtract(bound_from_data(call, ends, k, size, -(step < 0), step < 0), start);
-        Size stride = graph_size(call->graph, step);
-        span = expr_add(span, index_offset(stride, step < 0 ? 1 : -1)); // so that it rounds up
-        shape.at[axis] =
-            graph_measure(call->graph, call->node->outputs.items[0],
-                          expr_max(expr_divide(span, stride), expr_like(span, 0)), size);
-        Index offset = index_scale(index_variable(axis, shape.at[axis]), step);
-        position.at[axis] = index_clamp(expr_add(start, offset), index_offset(size, -1));
+// Unlike Python, ONNX moves a start that lies before the front onto it, even when going back.
+static Slice slice_axis(const Call *call, Size size, Expr start, Expr stop, int64_t step) {
+    if (expr_is_index(start) && expr_is_index(stop)) {
+        if (step < 0)
+            start = start->high < -size->high ? graph_size(call->graph, 0)
+                                              : index_max(start, index_scale(size, -1));
+        return slice_resolve(size, start, stop, step);
     }
-    return build_view(call->graph, x, shape, position);
-}
-
-static Index raise_start(Index start, Size size) {
-    return start->high < -size->high ? index_constant(size->pool, 0)
-                                     : index_max(start, index_scale(size, -1));
+    step = slice_resolve(size, size, size, step).step;
+    bool is_backward = step < 0;
+    start = slice_bound(start, size, 0, is_backward);
+    stop = slice_bound(stop, size, -is_backward, is_backward);
+    Index first = call_position(call, start, -is_backward, size->high);
+    Expr span = is_backward ? expr_subtract(first, stop) : expr_subtract(stop, first);
+    Size stride = graph_size(call->graph, is_backward ? -step : step);
+    span = expr_add(expr_max(span, expr_like(span, 0)), index_offset(stride, -1));
+    return (Slice){
+        first, call_count(call, expr_divide(span, stride), index_divide_up(size, stride)), step};
 }
 
 static Tensor *slice(Call *call) {
-    if (call_is_data(call, "starts") || call_is_data(call, "ends"))
-        return slice_by_data(call);
-    // Unlike Python, ONNX moves a start that lies before the front onto it, even when going back.
     Tensor *x = call_input(call, 0);
-    Tuple starts = call_sizes(call, "starts");
+    ExprList starts = call_list(call, "starts"), stops = call_list(call, "ends");
     Integers axes = listed_axes(call, "axes", rank_of(x)), steps = call_integers(call, "steps");
-    for (int k = 0; k < starts.rank && k < axes.count && k < steps.count; k++)
-        if (steps.at[k] < 0)
-            starts.at[k] = raise_start(starts.at[k], size_of(x, (int)axes.at[k]));
-    return build_slice(call->graph, x, starts, call_sizes(call, "ends"),
-                       call_integers(call, "axes"), steps);
+    bool has_axes = call_integers(call, "axes").count;
+    require_count(call, "ends", stops.count, starts.count);
+    require_count(call, "axes", has_axes ? axes.count : smaller(starts.count, axes.count),
+                  starts.count);
+    require_count(call, "steps", steps.count ? steps.count : starts.count, starts.count);
+    Shape shape = x->shape;
+    Tuple position = shape_variables(shape);
+    for (int k = 0; k < starts.count; k++) {
+        int axis = (int)axes.at[k];
+        Slice part = slice_axis(call, shape.at[axis], call_whole(call, starts.items[k]),
+                                call_whole(call, stops.items[k]), steps.count ? steps.at[k] : 1);
+        shape.at[axis] = part.count;
+        position.at[axis] =
+            index_add(part.start, index_scale(index_variable(axis, part.count), part.step));
+    }
+    return build_view(call->graph, x, shape, position);
 }
 
 static Tensor *concatenate(Call *call) {
@@ -127,7 +182,7 @@ static Tensor *concatenate(Call *call) {
 static Tensor *split(Call *call) {
     Tensor *x = call_input(call, 0);
     int axis = call_axis(call, "axis", rank_of(x));
-    ExprList sizes = call_has(call, "split") ? size_list(call, "split") : (ExprList){0};
+    ExprList sizes = part_sizes(call, "split", size_of(x, axis));
     if (sizes.count == 0) {
         Size left = size_of(x, axis), parts = graph_size(call->graph, call->output_count);
         if (call_has(call, "num_outputs"))
@@ -150,11 +205,16 @@ static Tuple no_padding(const Call *call, int rank) {
 static Tensor *pad(Call *call) {
     Tensor *x = call_input(call, 0);
     Integers axes = listed_axes(call, "axes", rank_of(x));
-    Tuple pads = call_sizes(call, "pads"), begins = no_padding(call, rank_of(x)), ends = begins;
-    require_count(call, "pads", pads.rank, INT64_C(2) * axes.count);
-    for (int k = 0; k < axes.count; k++) {
-        begins.at[axes.at[k]] = pads.at[k];
-        ends.at[axes.at[k]] = pads.at[axes.count + k];
+    ExprList pads = call_list(call, "pads");
+    if (pads.count == 0 && call_has(call, "axes") && !call_integers(call, "axes").count)
+        return x;
+    Tuple begins = no_padding(call, rank_of(x)), ends = begins;
+    require_count(call, "pads", pads.count, INT64_C(2) * axes.count);
+    FOR_EACH (value, pads) {
+        int64_t axis = axes.at[value_at % axes.count];
+        int64_t least = value->has & HAS_LOAD ? -x->shape.at[axis]->high : INT64_MIN;
+        (value_at < axes.count ? &begins : &ends)->at[axis] =
+            call_amount(call, value, least, INT64_MAX);
     }
     bool has_value = call->opset < 11 || input_unless_empty(call, 2);
     return build_pad(call->graph, x, begins, ends, call_choice(call, "mode"),
@@ -203,7 +263,8 @@ static Tensor *space_to_depth(Call *call) {
     Size height = divide_exactly(call, size_of(x, 2), block, "the height");
     Size width = divide_exactly(call, size_of(x, 3), block, "the width");
     return shuffle(
-        call, TUPLE(batch, depth, height, block, width, block), INTEGERS(0, 3, 5, 1, 2, 4),
+        call, TUPLE(batch, depth, height, block, width, block),
+        call_choice(call, "mode") ? INTEGERS(0, 1, 3, 5, 2, 4) : INTEGERS(0, 3, 5, 1, 2, 4),
         TUPLE(batch, index_multiply(depth, index_multiply(block, block)), height, width));
 }
 
@@ -231,7 +292,7 @@ static const Operator rows[] = {
     ROW(11, "Pad(data, pads, value?, axes?; " PAD_MODE ")", pad),
     ROW(18, "CenterCropPad(input_data, shape; axes: ints?)", center_crop_pad),
     ROW(1, "DepthToSpace(input; blocksize: int, mode: DCR|CRD = DCR)", depth_to_space),
-    ROW(1, "SpaceToDepth(input; blocksize: int)", space_to_depth),
+    ROW(1, "SpaceToDepth(input; blocksize: int, mode: DCR|CRD = DCR)", space_to_depth),
 };
 
 const Family onnx_movement = FAMILY("Movement", rows);

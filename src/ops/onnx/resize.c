@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "ir/measure.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/interpolation.h"
 #include "ops/shared/reduce.h"
@@ -41,13 +42,13 @@ static Expr source_of(const Call *call, const Stretch *stretch, Index cell) {
     Expr last = plus(input, -1), zero = expr_like(x, 0);
     Expr is_single = index_less(stretch->output, graph_size(call->graph, 2));
     Expr centre = expr_divide(expr_multiply(plus(x, 0.5), input), output);
-    Expr cornered = expr_divide(expr_multiply(x, last), plus(output, -1));
+    Expr cornered = expr_divide(expr_multiply(x, last), plus(exact(stretch->output), -1));
     switch (mapping_of(call)) {
     case ASYMMETRIC: return expr_divide(expr_multiply(x, input), output);
     case HALF_PIXEL: return plus(centre, -0.5);
-    case HALF_PIXEL_SYMMETRIC: {
-        Expr covered = expr_divide(expr_multiply(exact(stretch->output), input), output);
-        return expr_add(plus(centre, -0.5), half_of(expr_subtract(input, covered)));
+    case HALF_PIXEL_SYMMETRIC: { // with one division, so that the edge of a cell stays exact
+        Expr from_middle = expr_subtract(plus(x, 0.5), half_of(exact(stretch->output)));
+        return expr_add(expr_divide(expr_multiply(from_middle, input), output), half_of(last));
     }
     case PYTORCH_HALF_PIXEL: return expr_select(is_single, zero, plus(centre, -0.5));
     case HALF_PIXEL_FOR_NEAREST: return centre;
@@ -105,12 +106,22 @@ static Tensor *pick_nearest(const Call *call, Tensor *x, const Stretch *stretch)
 }
 
 // Antialiasing widens the kernel by as much as the axis shrinks.
-static double kernel_scale(const Call *call, const Stretch *stretch) {
-    if (!call_flag(call, "antialias"))
-        return 1;
-    fixed_size(call, stretch->output, "a size that is antialiased");
-    double input = (double)fixed_size(call, stretch->input, "a size that is antialiased");
-    return stretch->output->high ? fmin(stretch->exact_output->value.real / input, 1) : 1;
+static Expr kernel_scale(const Call *call, const Stretch *stretch) {
+    Expr one = expr_number(call->pool, DTYPE_FLOAT64, 1);
+    if (!call_flag(call, "antialias") || stretch->output->high == 0)
+        return one;
+    return expr_min(expr_divide(stretch->exact_output, exact(stretch->input)), one);
+}
+
+// How many cells the kernel covers to either side. No output, if there is one, sees a wider one
+// than that of a single cell.
+static Size kernel_reach(const Call *call, const Stretch *stretch, Expr scale) {
+    Size cells = graph_size(call->graph, call_choice(call, "mode"));
+    Expr reach = expr_cast(expr_unary(OP_CEIL, expr_divide(exact(cells), scale)), DTYPE_INT64);
+    if (expr_is_constant(reach))
+        return reach;
+    Size most = index_multiply(index_scale(index_offset(stretch->input, 1), 2), cells);
+    return call_position(call, expr_max(expr_min(reach, most), cells), cells->low, most->high);
 }
 
 // The cells that each output cell reads, and their weights. Both are [output, taps].
@@ -121,22 +132,23 @@ typedef struct {
 static Taps find_taps(const Call *call, const Stretch *stretch, DType dtype) {
     Graph *graph = call->graph;
     Interpolation mode = call_choice(call, "mode");
-    double scale = kernel_scale(call, stretch);
-    int64_t reach = (int64_t)ceil(mode / scale);
-    Shape shape = TUPLE(stretch->output, graph_size(graph, 2 * reach));
+    Expr scale = kernel_scale(call, stretch);
+    Size reach = kernel_reach(call, stretch, scale);
+    Shape shape = TUPLE(stretch->output, index_scale(reach, 2));
     Tuple at = shape_variables(shape);
     Expr source = source_of(call, stretch, at.at[0]);
-    Expr cell = expr_add(expr_unary(OP_FLOOR, source), index_offset(at.at[1], 1 - reach));
-    Expr weight =
-        interpolation_weight(mode, call_real(call, "cubic_coeff_a"),
-                             expr_multiply(expr_subtract(cell, source), expr_like(cell, scale)));
+    Expr cell =
+        expr_add(expr_unary(OP_FLOOR, source), index_subtract(index_offset(at.at[1], 1), reach));
+    Expr weight = interpolation_weight(mode, call_real(call, "cubic_coeff_a"),
+                                       expr_multiply(expr_subtract(cell, source), scale));
     if (call_flag(call, "exclude_outside"))
         weight = expr_multiply(weight, expr_and(expr_less_equal(expr_like(cell, 0), cell),
                                                 expr_less(cell, stretch->input)));
-    if (call_flag(call, "exclude_outside") || scale < 1) {
+    if (call_flag(call, "exclude_outside") || !expr_equals(scale, 1)) {
         Tensor *sums =
             build_reduce_term(graph, COMBINE_SUM, shape, weight, axis_bit(1), weight->dtype);
-        weight = expr_divide(weight, item_of(sums, at.at[0]));
+        Expr sum = item_of(sums, at.at[0]);
+        weight = expr_divide(weight, expr_select(sum, sum, expr_like(sum, 1)));
     }
     return (Taps){build_map(graph, shape, cell, DTYPE_INT64),
                   build_map(graph, shape, weight, dtype)};
@@ -154,7 +166,7 @@ static Tensor *interpolate(const Call *call, Tensor *x, const Stretch *stretch) 
     Taps taps = find_taps(call, stretch, dtype);
     Size count = size_of(taps.cells, 1);
     Nest nest = nest_over(call->pool, tuple_with(x->shape, stretch->axis, stretch->output));
-    if (count->high > FEW_TAPS) {
+    if (count->high > FEW_TAPS || !expr_is_constant(count)) {
         Index tap = nest_add_axis(&nest, count);
         nest_reduce(&nest, COMBINE_SUM, weighted_cell(x, nest.store, stretch, taps, tap));
     } else {
@@ -166,60 +178,60 @@ static Tensor *interpolate(const Call *call, Tensor *x, const Stretch *stretch) 
     return graph_add(call->graph, &nest, dtype);
 }
 
-// Like ONNX's shape inference, this multiplies fixed sizes in float32.
-static void stretch_by(const Call *call, Stretch *stretch, double scale) {
-    enum { DENOMINATOR = 1 << 10 };
-    if (!(scale > 0 && scale * (double)stretch->input->high <= (double)MAX_TENSOR_ELEMENTS))
-        fail(call->context, "a scale is %g; it must be positive, and give a possible size", scale);
-    stretch->exact_output =
-        expr_multiply(exact(stretch->input), expr_number(call->pool, DTYPE_FLOAT64, scale));
-    if (scale * DENOMINATOR != floor(scale * DENOMINATOR)) {
-        int64_t input = fixed_size(call, stretch->input, "a size with such a scale");
-        stretch->output = graph_size(call->graph, (int64_t)((float)input * (float)scale));
+// Like ONNX's shape inference, this multiplies the size in float32.
+static void stretch_by(const Call *call, Stretch *stretch, Expr scale) {
+    Expr length = expr_multiply(real_of(stretch->input), expr_cast(scale, DTYPE_FLOAT32));
+    bool is_huge =
+        expr_is_constant(scale) &&
+        exact(scale)->value.real * (double)stretch->input->high > (double)MAX_TENSOR_ELEMENTS;
+    if (!sizes_satisfy(call->graph, expr_less(expr_like(scale, 0), scale)) || is_huge)
+        fail(call->context, "a scale is %g; it must be positive, and give a possible size",
+             exact(scale)->value.real);
+    double times = expr_is_constant(scale) ? exact(scale)->value.real : 0.5;
+    if (times == floor(times)) {
+        stretch->output = index_scale(stretch->input, (int64_t)times);
+        stretch->exact_output = exact(stretch->output);
         return;
     }
-    int64_t numerator = (int64_t)(scale * DENOMINATOR);
-    int64_t common = common_divisor(numerator, DENOMINATOR);
-    stretch->output = index_divide(index_scale(stretch->input, numerator / common),
-                                   graph_size(call->graph, DENOMINATOR / common));
-    if (common == DENOMINATOR)
-        stretch->exact_output = exact(stretch->output);
+    stretch->output = call_size(call, length);
+    stretch->exact_output = expr_multiply(exact(stretch->input), exact(scale));
 }
 
-static void keep_aspect_ratio(const Call *call, Stretch *stretches, int count, bool larger_wins) {
-    double scale = larger_wins ? 0 : INFINITY;
+static void keep_aspect_ratio(const Call *call, Stretch *stretches, int count, Op choose) {
+    Expr scale = NULL;
     for (int k = 0; k < count; k++) {
-        double own = (double)fixed_size(call, stretches[k].output, "a size whose ratio is kept") /
-                     (double)fixed_size(call, stretches[k].input, "a size whose ratio is kept");
-        scale = larger_wins ? fmax(scale, own) : fmin(scale, own);
+        Expr own = expr_divide(exact(stretches[k].output), exact(stretches[k].input));
+        scale = scale ? expr_binary(choose, scale, own) : own;
     }
     for (int k = 0; k < count; k++) {
-        double output = scale * (double)stretches[k].input->high;
-        stretches[k].exact_output = expr_number(call->pool, DTYPE_FLOAT64, output);
-        stretches[k].output = expr_number(call->pool, DTYPE_INT64, output + 0.5);
+        stretches[k].exact_output = expr_multiply(scale, exact(stretches[k].input));
+        stretches[k].output = call_size(call, plus(stretches[k].exact_output, 0.5));
     }
 }
 
 static void set_outputs(const Call *call, Stretch *stretches, int count) {
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-    Reals scales = call_reals(call, "scales");
+    ExprList scales = call_list(call, "scales");
     Shape sizes = call_shape(call, "sizes");
+    Size zero = graph_size(call->graph, 0);
     if ((scales.count > 0) == (sizes.rank > 0))
         fail(call->context, "it needs either scales or sizes, and not both");
     require_count(call, sizes.rank ? "sizes" : "scales", sizes.rank + scales.count, count);
     for (int k = 0; k < count; k++) {
         if (scales.count) {
-            stretch_by(call, &stretches[k], scales.at[k]);
+            stretch_by(call, &stretches[k], graph_in_sizes(call->graph, scales.items[k]));
             continue;
         }
-        if (stretches[k].input->high == 0 && sizes.at[k]->high > 0)
+        if (sizes.at[k] != stretches[k].input &&
+            !sizes_satisfy(call->graph, expr_or(index_less(zero, stretches[k].input),
+                                                index_less_equal(sizes.at[k], zero))))
             fail(call->context, "an empty axis cannot grow");
         stretches[k].output = sizes.at[k];
         stretches[k].exact_output = exact(sizes.at[k]);
     }
     int policy = call_choice(call, "keep_aspect_ratio_policy");
     if (sizes.rank && policy != STRETCH)
-        keep_aspect_ratio(call, stretches, count, policy == NOT_SMALLER);
+        keep_aspect_ratio(call, stretches, count, policy == NOT_SMALLER ? OP_MAX : OP_MIN);
 }
 
 static void set_crops(const Call *call, Stretch *stretches, int count) {

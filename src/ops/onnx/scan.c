@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/integer.h"
+#include "ir/measure.h"
 #include "ir/print.h"
-#include "ir/procedure.h"
 #include "ops/onnx/common.h"
 #include "ops/onnx/subgraph.h"
 
@@ -19,13 +19,6 @@ static Tensor *in_direction(const Call *call, Tensor *x, int axis, int64_t direc
     if (direction != 0 && direction != 1)
         fail(call->context, "a direction must be 0 or 1, not %" PRId64, direction);
     return build_flip(call->graph, x, direction ? axis_bit(axis) : 0);
-}
-
-static Tensor *move_first_axis(const Call *call, Tensor *x, int64_t to) {
-    int axis = axis_resolve(call->context, to, rank_of(x));
-    Shape shape = tuple_insert(tuple_remove(x->shape, 0), axis, size_of(x, 0));
-    Tuple at = shape_variables(shape);
-    return build_view(call->graph, x, shape, tuple_insert(tuple_remove(at, axis), 0, at.at[axis]));
 }
 
 static int scanned_count(const Call *call, int inputs) {
@@ -66,20 +59,26 @@ static TensorList build_scan_loop(const Call *call, TensorList inputs) {
     }
     ValueList results =
         run_subgraph(call, "body", arguments, (int)larger(call->output_count, carried));
-    TensorList outputs = {0}, stacks = {0};
+    TensorList outputs = {0};
+    LIST(Export *) stacks = {0};
     FOR_EACH (state, states) {
-        update_state(call, loop, state, results.items[state_at]);
+        Tensor *next = plain_tensor(call, results.items[state_at]);
+        if (next->dtype != state->dtype || !shapes_match(graph, state->shape, next->shape))
+            fail(call->context, "a state must keep its type, but %s becomes %s", type_text(state),
+                 type_text(next));
+        loop_update(graph, loop, state, next);
         PUSH(call->context, outputs, state);
     }
     for (int k = carried; k < results.count; k++)
         PUSH(call->context, stacks,
-             loop_stack(graph, loop, exported_tensor(call, loop, results.items[k])));
+             export_stacked(call, loop, plain_tensor(call, results.items[k])));
     loop_end(graph, loop);
     FOR_EACH (stack, stacks) {
         int64_t direction = scan_setting(call, "scan_output_directions", stack_at, stacks.count);
         int64_t axis = scan_setting(call, "scan_output_axes", stack_at, stacks.count);
+        Tensor *x = in_direction(call, export_finish(call, stack), 0, direction);
         PUSH(call->context, outputs,
-             move_first_axis(call, in_direction(call, stack, 0, direction), axis));
+             build_move_axis(graph, x, 0, axis_resolve(call->context, axis, rank_of(x))));
     }
     return outputs;
 }
@@ -110,7 +109,7 @@ static TensorList build_short_scan(const Call *call, TensorList inputs, Expr len
     if (!graph_check(graph, expr_equal(clamped, length), STATUS_INDEX))
         fail(call->context, "sequence_lens must be from 0 to the length of the scanned inputs");
     const char *name = format_string(call->context, "%s_steps", graph->origin->name);
-    Size taken = graph_measure(graph, name, clamped, steps);
+    Size taken = graph_measure(graph, name, clamped, 0, steps->high);
     for (int k = carried; k < inputs.count; k++)
         inputs.items[k] = build_narrow(graph, inputs.items[k], 0, zero, taken);
     TensorList outputs = build_scan_loop(call, inputs);

@@ -21,7 +21,7 @@ static Tensor *find_set(const Call *call, Tensor *x) {
     Tensor *found = tensor_new(call->pool, DTYPE_INT64, (Shape){0});
     graph_call(call->graph, &procedure_find_set, TUPLE(count),
                TENSORS(build_cast(call->graph, x, DTYPE_BOOL)), TENSORS(offsets, found));
-    Size size = graph_measure(call->graph, call->node->outputs.items[0], element_of(found), count);
+    Size size = call_count(call, element_of(found), count);
     return build_narrow(call->graph, offsets, 0, graph_size(call->graph, 0), size);
 }
 
@@ -68,12 +68,6 @@ static Tensor *compress(Call *call) {
     return take(call, x, find_set(call, condition), axis);
 }
 
-static Tensor *move_axis(const Call *call, Tensor *x, int from, int to) {
-    Shape shape = tuple_insert(tuple_remove(x->shape, from), to, size_of(x, from));
-    Tuple at = shape_variables(shape);
-    return build_view(call->graph, x, shape, tuple_insert(tuple_remove(at, to), from, at.at[to]));
-}
-
 // Sorts along an axis of x, by the keys that lie on the later axes, and keeps `wanted` positions.
 static Tensor *sorted_order(const Call *call, Tensor *x, int axis, Size wanted, bool descending) {
     Graph *graph = call->graph;
@@ -91,12 +85,14 @@ static Tensor *sorted_order(const Call *call, Tensor *x, int axis, Size wanted, 
 }
 
 static Size count_wanted(const Call *call, Size most) {
-    if (!call_is_data(call, "k"))
-        return single_size(call, "k");
-    Expr k = call_scalar(call, "k", DTYPE_INT64);
+    ExprList values = call_list(call, "k");
+    require_count(call, "k", values.count, 1);
+    Expr k = call_whole(call, values.items[0]);
+    if (expr_is_index(k))
+        return call_size(call, k);
     sizes_satisfy(call->graph,
                   expr_and(expr_less_equal(expr_like(k, 0), k), expr_less_equal(k, most)));
-    return graph_measure(call->graph, call->node->outputs.items[0], k, most);
+    return call_count(call, k, most);
 }
 
 // The result is always sorted, which `sorted = 0` allows too.
@@ -106,9 +102,9 @@ static Tensor *top_k(Call *call) {
     Size wanted = count_wanted(call, size_of(x, axis));
     if (!sizes_satisfy(call->graph, index_less_equal(wanted, size_of(x, axis))))
         fail(call->context, "k is larger than axis %d: %s", axis, describe_shape(x, "X"));
-    Tensor *order = sorted_order(call, move_axis(call, x, axis, last), last, wanted,
+    Tensor *order = sorted_order(call, build_move_axis(call->graph, x, axis, last), last, wanted,
                                  call_flag(call, "largest"));
-    order = move_axis(call, order, last, axis);
+    order = build_move_axis(call->graph, order, last, axis);
     call_set_output(call, 1, order);
     return build_gather_elements(call->graph, x, order, axis, INDEXING_CLAMP);
 }
@@ -136,7 +132,7 @@ static Tensor *unsorted(const Call *call, Tensor *order, Tensor *values) {
 static Tensor *unique(Call *call) {
     Graph *graph = call->graph;
     int axis = 0;
-    Tensor *x = input_along(call, &axis), *slices = move_axis(call, x, axis, 0);
+    Tensor *x = input_along(call, &axis), *slices = build_move_axis(call->graph, x, axis, 0);
     Tensor *order = sorted_order(call, slices, 0, size_of(x, axis), false);
     Tensor *is_start = starts_of_runs(call, take(call, slices, order, 0));
     Tensor *firsts = take(call, order, find_set(call, is_start), 0);

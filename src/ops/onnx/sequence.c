@@ -1,8 +1,15 @@
-// ONNX's sequences and optionals. Their structure exists at compile time only.
+// ONNX's sequences and optionals. A sequence is a list that exists at compile time only, unless
+// the run decides its length or a position in it: see packed.h.
 #include <inttypes.h>
+#include <math.h>
 
+#include "ir/fold.h"
+#include "ir/interval.h"
+#include "ir/measure.h"
 #include "ops/onnx/common.h"
+#include "ops/onnx/packed.h"
 #include "ops/shared/indexing.h"
+#include "ops/shared/reduce.h"
 
 enum { MAX_SEQUENCE_LENGTH = 1 << 16 };
 
@@ -15,10 +22,49 @@ static Value sequence_value(TensorList items) {
     return (Value){.kind = VALUE_SEQUENCE, .items = items};
 }
 
-static TensorList input_items(const Call *call) {
-    if (call->inputs[0].kind != VALUE_SEQUENCE)
+static Value input_sequence(const Call *call) {
+    if (!is_sequence(call->inputs[0]))
         fail(call->context, "its first input must be a sequence");
+    return call->inputs[0];
+}
+
+static TensorList input_items(const Call *call) {
+    if (input_sequence(call).kind == VALUE_PACKED)
+        fail(call->context, "the sequence's length must be known at compile time");
     return call->inputs[0].items;
+}
+
+// Whether the sequence is a list, and the position in it is known.
+static bool is_listed(const Call *call) {
+    Value sequence = input_sequence(call);
+    Tensor *position = call_tensor(call, "position");
+    if (sequence.kind == VALUE_PACKED || !position || is_empty_list(sequence))
+        return sequence.kind != VALUE_PACKED;
+    only_element(position, "position");
+    return expr_is_constant(call_values(call, position)[0]);
+}
+
+static Value input_packed(const Call *call) {
+    Value sequence = input_sequence(call);
+    return sequence_pack(call, sequence, packing_of(call, sequence, NULL));
+}
+
+// The same as position_up_to, for a run to decide. `last` is the length plus `overhang`.
+static Index packed_position(const Call *call, int overhang) {
+    Size length = sequence_length(call, input_sequence(call)),
+         last = index_offset(length, overhang);
+    Tensor *given = call_tensor(call, "position");
+    if (given)
+        only_element(given, "position");
+    Expr position = given ? call_whole(call, fold_trace(given)[0]) : last;
+    Expr zero = graph_size(call->graph, 0);
+    if (given)
+        position = expr_select(expr_less(position, zero), expr_add(position, length), position);
+    if (!graph_check(call->graph,
+                     expr_and(expr_less_equal(zero, position), expr_less_equal(position, last)),
+                     STATUS_INDEX))
+        fail(call->context, "the position is outside the sequence");
+    return graph_measure(call->graph, call_size_name(call), position, 0, last->high);
 }
 
 // A position from -length up to `last`, counted from the front; `last` if the node gives none.
@@ -52,43 +98,57 @@ static Tensor *empty(Call *call) {
 }
 
 static Tensor *insert(Call *call) {
+    if (!is_listed(call))
+        return give(call, packed_splice(call, input_packed(call), packed_position(call, 0), 0,
+                                        call_input(call, 1)));
     return splice(call, position_up_to(call, input_items(call).count), 0, call_input(call, 1));
 }
 
 static Tensor *erase(Call *call) {
+    if (!is_listed(call))
+        return give(call,
+                    packed_splice(call, input_packed(call), packed_position(call, -1), 1, NULL));
     return splice(call, position_up_to(call, input_items(call).count - 1), 1, NULL);
 }
 
-// Data may choose among tensors that have one shape.
+// Data chooses among tensors that have one shape as it does in a gather.
 static Tensor *item_at(Call *call) {
-    TensorList items = input_items(call);
+    Value sequence = input_sequence(call);
     Tensor *position = call_input(call, 1);
-    bool is_uniform = items.count > 0;
-    FOR_EACH (item, items)
-        is_uniform &= tuple_equal(item->shape, items.items[0]->shape);
-    if (!is_uniform || expr_is_constant(only_element(position, "position")))
-        return items.items[position_up_to(call, items.count - 1)];
-    return build_gather(call->graph, build_stack(call->graph, items, 0),
-                        build_reshape(call->graph, position, (Shape){0}), 0, INDEXING_STRICT);
+    bool is_uniform = sequence.items.count > 0;
+    FOR_EACH (item, sequence.items)
+        is_uniform &= tuple_equal(item->shape, sequence.items.items[0]->shape);
+    if (is_uniform && !expr_is_constant(only_element(position, "position")))
+        return build_gather(call->graph, build_stack(call->graph, sequence.items, 0),
+                            build_reshape(call->graph, position, (Shape){0}), 0, INDEXING_STRICT);
+    if (is_listed(call))
+        return sequence.items.items[position_up_to(call, sequence.items.count - 1)];
+    Value packed = input_packed(call);
+    return packed_item(call, packed, packed_position(call, -1));
 }
 
 static Tensor *length(Call *call) {
-    return graph_map(call->graph, (Shape){0}, graph_size(call->graph, input_items(call).count));
+    return graph_map(call->graph, (Shape){0}, sequence_length(call, input_sequence(call)));
+}
+
+static Tensor *join_packed(const Call *call, Value packed, bool is_new) {
+    int axis = call_axis(call, "axis", packed_item_rank(packed) + is_new);
+    Tensor *joined = packed_join(call, packed, is_new ? STACKED : axis);
+    return is_new ? build_move_axis(call->graph, joined, 0, axis) : joined;
 }
 
 static Tensor *join(Call *call) {
+    bool is_new = call_flag(call, "new_axis");
+    if (input_sequence(call).kind == VALUE_PACKED)
+        return join_packed(call, input_sequence(call), is_new);
     TensorList items = input_items(call);
     if (items.count == 0)
         fail(call->context, "the sequence is empty");
-    bool is_new = call_flag(call, "new_axis");
     int axis = call_axis(call, "axis", rank_of(items.items[0]) + is_new);
     return (is_new ? build_stack : build_concatenate)(call->graph, items, axis);
 }
 
-static ExprList chunk_sizes(const Call *call, Size total, Size each) {
-    if (each->low < 1)
-        fail(call->context, "split must be positive");
-    int64_t count = fixed_size(call, index_divide_up(total, each), "the sequence's length");
+static ExprList chunk_sizes(const Call *call, Size total, Size each, int64_t count) {
     if (count > MAX_SEQUENCE_LENGTH)
         fail(call->context, "a sequence may have at most %d tensors", MAX_SEQUENCE_LENGTH);
     ExprList sizes = {0};
@@ -97,13 +157,57 @@ static ExprList chunk_sizes(const Call *call, Size total, Size each) {
     return sizes;
 }
 
+static Value packed_chunks(const Call *call, Tensor *x, int axis, Size each, Size count) {
+    if (index_is(each, 1)) {
+        Tensor *stack = build_move_axis(call->graph, x, axis, 0);
+        bool keeps_axis = call_has(call, "split") || call_flag(call, "keepdims");
+        return packed_parts(keeps_axis ? build_unsqueeze(call->graph, stack, axis_bit(1 + axis))
+                                       : stack,
+                            STACKED, NULL, 0);
+    }
+    Index end = index_multiply(index_offset(index_variable(0, count), 1), each);
+    Tensor *ends = graph_map(call->graph, TUPLE(count), index_min(end, size_of(x, axis)));
+    return packed_parts(x, axis, ends, each->high);
+}
+
+static Value packed_by_sizes(const Call *call, Tensor *x, int axis, Tensor *sizes) {
+    Graph *graph = call->graph;
+    require_rank(sizes, "split", 1, 1);
+    sizes = build_cast(graph, sizes, DTYPE_INT64);
+    Size total = size_of(x, axis);
+    Expr size = element_of(sizes);
+    Expr sum = element_of(build_reduce(graph, COMBINE_SUM, sizes, axis_bit(0), false));
+    if (!build_check_all(
+            graph, sizes->shape,
+            expr_and(expr_less_equal(expr_like(size, 0), size), expr_less_equal(size, total)),
+            STATUS_SIZE) ||
+        !sizes_satisfy(graph, expr_equal(sum, total)))
+        fail(call->context, "the parts do not add up to axis %d: %s", axis,
+             describe_shape(x, "the input"));
+    int64_t longest = (int64_t)fmax(fmin(expr_interval(size).high, (double)total->high), 0);
+    return packed_parts(x, axis, build_scan(graph, COMBINE_SUM, sizes, 0, false, false), longest);
+}
+
 static Tensor *split(Call *call) {
     Tensor *x = call_input(call, 0), *given = call_input(call, 1);
     int axis = call_axis(call, "axis", rank_of(x));
-    ExprList sizes = given && rank_of(given) > 0 ? size_list(call, "split")
-                                                 : chunk_sizes(call, size_of(x, axis),
-                                                               given ? single_size(call, "split")
-                                                                     : graph_size(call->graph, 1));
+    Size total = size_of(x, axis);
+    bool has_sizes = given && rank_of(given) > 0;
+    if (has_sizes && !shape_is_fixed(given->shape))
+        return give(call, packed_by_sizes(call, x, axis, given));
+    Size each = graph_size(call->graph, 1);
+    if (given && !has_sizes) {
+        Expr value = call_whole(call, call_list(call, "split").items[0]);
+        if (expr_is_constant(value) && value->low < 1)
+            fail(call->context, "split must be positive");
+        each = index_max(call_position(call, expr_min(value, index_max(total, each)), 1, INT64_MAX),
+                         each);
+    }
+    Size count = index_divide_up(total, each);
+    if (!has_sizes && !expr_is_constant(count))
+        return give(call, packed_chunks(call, x, axis, each, count));
+    ExprList sizes =
+        has_sizes ? part_sizes(call, "split", total) : chunk_sizes(call, total, each, count->low);
     TensorList parts = split_into(call, x, axis, sizes);
     if (!given && !call_flag(call, "keepdims"))
         for (int k = 0; k < parts.count; k++)
@@ -140,7 +244,7 @@ static Tensor *map(Call *call) {
 
 static bool has_value(const Call *call) {
     ValueKind kind = call->input_count ? call->inputs[0].kind : VALUE_ABSENT;
-    return kind == VALUE_TENSOR || kind == VALUE_SEQUENCE;
+    return kind != VALUE_ABSENT && kind != VALUE_NOTHING;
 }
 
 static Tensor *identity(Call *call) {

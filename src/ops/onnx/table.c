@@ -22,7 +22,8 @@
     X(linear_models)     \
     X(trees)             \
     X(recurrent)         \
-    X(control)           \
+    X(conditionals)      \
+    X(loops)             \
     X(scans)             \
     X(sequences)
 

@@ -23,6 +23,9 @@ Expr formula_leaky(Expr x, Expr slope) {
 }
 
 Expr formula_modulo(Expr a, Expr b) {
+    if (expr_is_index(a) && expr_is_index(b) && b->low > 0 && !b->axes && !(b->has & HAS_LOAD) &&
+        a->low >= INT32_MIN && a->high <= INT32_MAX && b->high <= INT32_MAX)
+        return index_modulo(a, b);
     Expr rest = expr_binary(OP_REMAINDER, a, b);
     Expr is_opposed = expr_binary(OP_XOR, is_negative(rest), is_negative(b));
     Expr is_off = expr_and(is_opposed, expr_cast(rest, DTYPE_BOOL));

@@ -17,8 +17,8 @@ Tensor *build_view(Graph *graph, Tensor *x, Shape shape, Tuple position) {
 Tensor *build_reshape(Graph *graph, Tensor *x, Shape shape) {
     Pool *pool = graph->pool;
     if (!size_match(graph, shape_count(pool, x->shape), shape_count(pool, shape)))
-        fail(graph->context, "the element counts differ: %s, and the new shape is %s",
-             describe_shape(x, "the input"), shape_text(graph->context, shape));
+        fail_misfit(graph->context, "the element counts differ: %s, and the new shape is %s",
+                    describe_shape(x, "the input"), shape_text(graph->context, shape));
     return build_view(graph, x, shape,
                       reshape_position(pool, x->shape, shape, shape_variables(shape)));
 }
@@ -36,8 +36,8 @@ Tensor *build_squeeze(Graph *graph, Tensor *x, Axes axes) {
         if (!axes_have(axes, axis))
             continue;
         if (!size_match(graph, x->shape.at[axis], graph_size(graph, 1)))
-            fail(graph->context, "axis %d must have size 1 to be removed: %s", axis,
-                 describe_shape(x, "the input"));
+            fail_misfit(graph->context, "axis %d must have size 1 to be removed: %s", axis,
+                        describe_shape(x, "the input"));
         position = tuple_insert(position, axis, graph_size(graph, 0));
     }
     return build_view(graph, x, shape, position);
@@ -51,6 +51,14 @@ Axes unit_axes(Shape shape) {
     return axes;
 }
 
+Tensor *build_squeeze_all(Graph *graph, Tensor *x) {
+    Axes axes = unit_axes(x->shape);
+    for (int axis = 0; axis < x->shape.rank; axis++)
+        if (!axes_have(axes, axis))
+            sizes_satisfy(graph, expr_not(index_equal(x->shape.at[axis], graph_size(graph, 1))));
+    return build_squeeze(graph, x, axes);
+}
+
 Tensor *build_unsqueeze(Graph *graph, Tensor *x, Axes axes) {
     Shape shape = x->shape;
     for (int axis = 0; axis < MAX_AXES; axis++)
@@ -62,8 +70,8 @@ Tensor *build_unsqueeze(Graph *graph, Tensor *x, Axes axes) {
 Tensor *build_transpose(Graph *graph, Tensor *x, Integers order) {
     int rank = x->shape.rank, sources[MAX_AXES];
     if (order.count && order.count != rank)
-        fail(graph->context, "the order %s must list every axis: %s",
-             integers_text(graph->context, order), describe_shape(x, "the input"));
+        fail_misfit(graph->context, "the order %s must list every axis: %s",
+                    integers_text(graph->context, order), describe_shape(x, "the input"));
     for (int axis = 0; axis < rank; axis++)
         sources[axis] = rank - 1 - axis;
     axes_resolve(graph->context, order, rank, sources);
@@ -74,18 +82,25 @@ Tensor *build_transpose(Graph *graph, Tensor *x, Integers order) {
     return build_view(graph, x, shape, position);
 }
 
+Tensor *build_move_axis(Graph *graph, Tensor *x, int from, int to) {
+    Shape shape = tuple_insert(tuple_remove(x->shape, from), to, x->shape.at[from]);
+    Tuple at = shape_variables(shape);
+    return build_view(graph, x, shape, tuple_insert(tuple_remove(at, to), from, at.at[to]));
+}
+
 static void check_order(Context *context, const char *order) {
     for (const char *letter = order; *letter; letter++)
         if (!isalpha((unsigned char)*letter) || strchr(order, *letter) != letter)
-            fail(context, "the order \"%s\" must have a different letter for each axis", order);
+            fail_misfit(context, "the order \"%s\" must have a different letter for each axis",
+                        order);
 }
 
 Tensor *build_change_order(Graph *graph, Tensor *x, const char *from, const char *to) {
     check_order(graph->context, from);
     check_order(graph->context, to);
     if (strlen(from) != (size_t)x->shape.rank)
-        fail(graph->context, "the order \"%s\" must have a letter for each axis: %s", from,
-             describe_shape(x, "the input"));
+        fail_misfit(graph->context, "the order \"%s\" must have a letter for each axis: %s", from,
+                    describe_shape(x, "the input"));
     Shape shape = {0};
     for (const char *letter = to; *letter; letter++) {
         const char *source = strchr(from, *letter);
@@ -95,8 +110,8 @@ Tensor *build_change_order(Graph *graph, Tensor *x, const char *from, const char
     for (int axis = 0; axis < x->shape.rank; axis++) {
         const char *target = strchr(to, from[axis]);
         if (!target && !size_match(graph, x->shape.at[axis], graph_size(graph, 1)))
-            fail(graph->context, "axis %c must have size 1 to be dropped: %s", from[axis],
-                 describe_shape(x, "the input"));
+            fail_misfit(graph->context, "axis %c must have size 1 to be dropped: %s", from[axis],
+                        describe_shape(x, "the input"));
         tuple_push(&position, target ? variables.at[target - to] : graph_size(graph, 0));
     }
     return build_view(graph, x, shape, position);
@@ -104,8 +119,8 @@ Tensor *build_change_order(Graph *graph, Tensor *x, const char *from, const char
 
 Tensor *build_broadcast(Graph *graph, Tensor *x, Shape shape) {
     if (!broadcasts_to(graph, x->shape, shape))
-        fail(graph->context, "%s, which does not broadcast to %s", describe_shape(x, "the input"),
-             shape_text(graph->context, shape));
+        fail_misfit(graph->context, "%s, which does not broadcast to %s",
+                    describe_shape(x, "the input"), shape_text(graph->context, shape));
     if (tuple_equal(x->shape, shape))
         return x;
     return graph_map(graph, shape, broadcast_load(x, shape_variables(shape)));
@@ -122,8 +137,8 @@ Tensor *build_flip(Graph *graph, Tensor *x, Axes axes) {
 
 Tensor *build_tile(Graph *graph, Tensor *x, Tuple counts) {
     if (counts.rank != x->shape.rank)
-        fail(graph->context, "there must be a count for each axis: the counts are %s, %s",
-             shape_text(graph->context, counts), describe_shape(x, "the input"));
+        fail_misfit(graph->context, "there must be a count for each axis: the counts are %s, %s",
+                    shape_text(graph->context, counts), describe_shape(x, "the input"));
     Shape shape = x->shape;
     Tuple position = {.rank = shape.rank};
     for (int axis = 0; axis < shape.rank; axis++) {
@@ -138,9 +153,10 @@ Tensor *build_slice(Graph *graph, Tensor *x, Tuple starts, Tuple stops, Integers
     int count = starts.rank, sliced[MAX_AXES];
     if (stops.rank != count || (axes.count && axes.count != count) ||
         (steps.count && steps.count != count))
-        fail(graph->context, "the lists of bounds, axes and steps must be equally long");
+        fail_misfit(graph->context, "the lists of bounds, axes and steps must be equally long");
     if (count > x->shape.rank)
-        fail(graph->context, "there are %d bounds, but %s", count, describe_shape(x, "the input"));
+        fail_misfit(graph->context, "there are %d bounds, but %s", count,
+                    describe_shape(x, "the input"));
     for (int k = 0; k < count; k++)
         sliced[k] = k;
     axes_resolve(graph->context, axes, x->shape.rank, sliced);
@@ -243,18 +259,21 @@ Tensor *build_pad(Graph *graph, Tensor *x, Tuple begins, Tuple ends, PadMode mod
         Size size = shape.at[axis];
         Size padded = index_add(index_add(size, begins.at[axis]), ends.at[axis]);
         if (!sizes_satisfy(graph, index_nonnegative(padded)))
-            fail(graph->context, "the padding removes more than all of axis %d: %s", axis,
-                 describe_shape(x, "the input"));
+            fail_misfit(graph->context, "the padding removes more than all of axis %d: %s", axis,
+                        describe_shape(x, "the input"));
         shape.at[axis] = index_max(padded, zero);
         Index at = index_subtract(index_variable(axis, shape.at[axis]), begins.at[axis]);
         Expr within = index_within(at, size);
         if (mode == PAD_CONSTANT) {
             inside = expr_and(inside, within);
         } else if (!expr_equals(within, 1) && !index_is(padded, 0)) {
-            if (!sizes_satisfy(graph, index_less(zero, size)))
-                fail(graph->context, "axis %d has no cells for the padding to copy: %s", axis,
-                     describe_shape(x, "the input"));
-            at = fold_back(at, size, mode);
+            Index first = index_max(index_scale(begins.at[axis], -1), zero); // cropping comes first
+            Size kept = index_add(index_subtract(size, first), index_min(ends.at[axis], zero));
+            Expr adds_none = index_less_equal(index_max(begins.at[axis], ends.at[axis]), zero);
+            if (!sizes_satisfy(graph, expr_or(adds_none, index_less(zero, kept))))
+                fail_misfit(graph->context, "axis %d has no cells for the padding to copy: %s",
+                            axis, describe_shape(x, "the input"));
+            at = index_add(first, fold_back(index_subtract(at, first), kept, mode));
         }
         position.at[axis] = at;
     }

@@ -16,10 +16,15 @@ Tensor *build_flatten(Graph *graph, Tensor *x, int axis);
 Tensor *build_squeeze(Graph *graph, Tensor *x, Axes axes);
 // The axes whose size is certainly 1.
 Axes unit_axes(Shape shape);
+// Removes those. The rank cannot be left to run time, so a run in which another size is 1 ends with
+// STATUS_SIZE.
+Tensor *build_squeeze_all(Graph *graph, Tensor *x);
 // Inserts axes of size 1. `axes` are those of the result.
 Tensor *build_unsqueeze(Graph *graph, Tensor *x, Axes axes);
 // Axis k of the result is axis order[k] of x. The list is checked; an empty one reverses.
 Tensor *build_transpose(Graph *graph, Tensor *x, Integers order);
+// Axis `from` becomes axis `to`, and the others keep their order.
+Tensor *build_move_axis(Graph *graph, Tensor *x, int from, int to);
 // Transposes by letter. An axis that only one of the orders names has size 1.
 Tensor *build_change_order(Graph *graph, Tensor *x, const char *from, const char *to);
 // Fails unless x broadcasts to `shape`.

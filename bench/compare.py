@@ -53,7 +53,7 @@ def measure(name: str, libraries: dict[str, Path], threads: int, rounds: int) ->
     runners["openvino"] = harness.openvino_runner(model, inputs, threads)
     errors = {runner: harness.relative_error(run(), expected) for runner, run in runners.items()}
     for runner, error in errors.items():
-        if error > harness.TOLERANCE:
+        if error > (harness.TOLERANCE if runner in PEERS else harness.ZOO_TOLERANCE):
             sys.exit(f"{name}: {runner} is off by {error:.2g} of the largest output")
     with harness.on_first_cpu() if threads > 1 else nullcontext():
         history = harness.time_rounds(runners, rounds, rest=0.1 if threads > 1 else 0)

@@ -5,7 +5,7 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-TYPES = ["float32", "float16", "int8"]
+TYPES = {"float32": 1e-5, "float16": 2**-11, "int8": 0.02}  # and the error that each may have
 
 
 def measure(size: int) -> dict[str, float]:
@@ -23,7 +23,7 @@ def measure(size: int) -> dict[str, float]:
         options = ["--weight-type", name, "--weights", "include"]
         library = harness.build_library(folder / "model.onnx", folder / name, options)
         runners[name] = harness.graphcc_runner(library, [x], [x])
-        assert harness.relative_error(runners[name](), [x @ w]) < 0.02, name
+        assert harness.relative_error(runners[name](), [x @ w]) < TYPES[name], name
     return harness.time_interleaved(runners, 5)
 
 

@@ -19,7 +19,8 @@ CONTEXT_TEST(linking, only_public_names_are_exported) {
 }
 
 CONTEXT_TEST(linking, the_sample_runs_with_no_compiler_at_hand) {
-    const char *command = BUILD_WITH SAMPLE STATIC " && ! ldd a.out | grep clang && PATH= ./a.out";
+    const char *command =
+        BUILD_WITH SAMPLE STATIC " && ldd a.out >needs && ! grep clang needs && PATH= ./a.out";
     cr_expect_str_eq(shell_ok(folder_new(context), "%s", command), sample_output);
 }
 

@@ -41,10 +41,10 @@ CONTEXT_TEST(generated_c, is_the_same_every_time) {
 CONTEXT_TEST(generated_c, has_no_state_and_no_library_calls) {
     const char *symbols =
         shell_ok(sample_folder(context),
-                 "graphcc dense.json -o model.c && gcc -O2 -c model.c &&"
-                 "nm model.o | grep -v -E ' [rt] | U (mem.*|__cpu_.*|_GLOBAL_OFFSET_TABLE_)$' |"
-                 "cut -c18- | grep -v '^T model_' || true");
-    cr_expect_str_eq(symbols, "");
+                 "graphcc dense.json -o model.c && gcc -O2 -c model.c && nm model.o >symbols &&"
+                 "awk '!/ [rt] | U (mem.*|__cpu_.*|_GLOBAL_OFFSET_TABLE_)$/ { print $(NF - 1), $NF "
+                 "}' symbols");
+    cr_expect_str_eq(symbols, "T model_init\nT model_reset\nT model_run\n");
 }
 
 CONTEXT_TEST(generated_c, included_weights_are_found_from_any_folder) {

@@ -52,8 +52,8 @@ CONTEXT_TEST(tooling, the_manual_has_every_command_and_option) {
         folder_new(context),
         "graphcc --help | sed -n 's/^ \\{7\\}graphcc \\([a-z]*\\).*/\\1/p' >commands &&"
         "test $(wc -l <commands) -ge 6 && for command in compile $(cat commands); do"
-        "  graphcc $command --help | awk '/^  -/ { print $1 }'; done | sort -u - commands |"
-        "while read -r word; do"
-        "  grep -q -w -e \"$word\" \"$ROOT/docs/command-line.md\" || echo \"$word\"; done");
+        "  graphcc $command --help | awk '/^  -/ { print $1 }'; done | sort -u - commands >words &&"
+        "grep -q -x -e --dim words && while read -r word; do"
+        "  grep -q -w -e \"$word\" \"$ROOT/docs/command-line.md\" || echo \"$word\"; done <words");
     cr_expect_str_eq(missing, "", "docs/command-line.md lacks:\n%s", missing);
 }

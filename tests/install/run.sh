@@ -24,6 +24,7 @@ set -- sh use.sh "$work/prefix" "$work/package/usr"
 if unshare --map-root-user --mount mount -t tmpfs none "$SOURCE_TREE" 2>/dev/null; then
     unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$SOURCE_TREE" && "$@"' sh "$@"
 else
+    echo "Skipped hiding the source tree: this system allows no private mounts."
     "$@"
 fi
 echo "Both installed copies work."

@@ -42,7 +42,7 @@ static Graph *case_graph(Context *context, Case test) {
     return graph_from_json(context, json, &options);
 }
 
-static void expect_cases(Context *context, const Case *cases, int count) {
+static void expect_within(Context *context, const Case *cases, int count, double tolerance) {
     for (int k = 0; k < count; k++) {
         for (int threads = 1; threads <= 3; threads += 2) {
             Graph *graph = case_graph(context, cases[k]);
@@ -51,9 +51,13 @@ static void expect_cases(Context *context, const Case *cases, int count) {
             const Schedule *schedule = compile_graph(graph, &(PassOptions){.threads = threads});
             for (InstructionSet set = SET_BASELINE; set <= best_instruction_set(); set++)
                 expect_close(run_entry(schedule, load_with_tcc(schedule, set), NULL, inputs),
-                             expected, 1e-4);
+                             expected, tolerance);
         }
     }
+}
+
+static void expect_cases(Context *context, const Case *cases, int count) {
+    expect_within(context, cases, count, 1e-5);
 }
 
 // clang-format off
@@ -105,8 +109,6 @@ CONTEXT_TEST(tcc, products_take_any_finish) {
 CONTEXT_TEST(tcc, windows_take_any_shape) {
     static const Case cases[] = {
         {"a:1,3,30,61 w:19,3,3,3", NODE("onnx.Conv", "'a', 'w'", "y", PADDED ", 'strides': [2, 2]")},
-        {"a:1,32,15,14 w:40,32,3,3", NODE("onnx.Conv", "'a', 'w'", "c", PADDED) THEN
-                                     NODE("tanh", "'c'", "y", "")},
         {"a:2,5,4,5,6 w:17,5,2,3,2", NODE("onnx.Conv", "'a', 'w'", "y", "'pads': [1, 0, 1, 0, 1, 1]")},
         {"a:1,251,7,9 w:251,1,3,5", NODE("relu", "'a'", "r", "") THEN
             NODE("onnx.Conv", "'r', 'w'", "c", "'group': 251, 'pads': [1, 4, 2, 3], 'dilations': [1, 2]") THEN
@@ -116,6 +118,10 @@ CONTEXT_TEST(tcc, windows_take_any_shape) {
             NODE("onnx.AveragePool", "'m'", "y", PADDED ", 'kernel_shape': [3, 3], 'strides': [2, 2]")},
     };
     expect_cases(context, cases, COUNT_OF(cases));
+    // The tanh keeps the error of sums that reach 20, in an output that reaches 1.
+    static const Case squashed = {"a:1,32,15,14 w:40,32,3,3",
+        NODE("onnx.Conv", "'a', 'w'", "c", PADDED) THEN NODE("tanh", "'c'", "y", "")};
+    expect_within(context, &squashed, 1, 3e-5);
 }
 
 CONTEXT_TEST(tcc, scalar_code_has_its_helpers) {

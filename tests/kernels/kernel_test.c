@@ -119,19 +119,27 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
 
 CONTEXT_TEST(kernels, native) { check_every_routine(context, ENGINE_CC, "cc" STRICT, 1); }
 CONTEXT_TEST(kernels, clang_on_three_threads) {
-    check_every_routine(context, ENGINE_CC, "clang" STRICT, 3);
+    SKIP_UNLESS(clang_has_openmp(), "OpenMP for clang");
+    check_every_routine(context, ENGINE_CC, "clang -fopenmp" STRICT, 3);
 }
 CONTEXT_TEST(kernels, scalar) {
     check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=1" STRICT, 1);
 }
 CONTEXT_TEST(kernels, four_lanes) {
-    check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=4" STRICT, 2);
+    check_every_routine(context, ENGINE_CC, "cc -fopenmp -DGK_LANES=4" STRICT, 2);
 }
 CONTEXT_TEST(kernels, eight_lanes) {
     check_every_routine(context, ENGINE_CC, "cc" EIGHT_LANES STRICT, 1);
 }
+CONTEXT_TEST(kernels, avx512) {
+    SKIP_UNLESS(HAS_X86("avx512bw"), "AVX-512");
+    check_every_routine(context, ENGINE_CC, "cc -mavx512bw" STRICT, 1);
+}
 CONTEXT_TEST(kernels, sixteen_lanes) {
     check_every_routine(context, ENGINE_CC, "clang -DGK_LANES=16" STRICT, 1);
+}
+CONTEXT_TEST(kernels, fast_math) {
+    check_every_routine(context, ENGINE_CC, "clang -ffast-math" STRICT, 1);
 }
 CONTEXT_TEST(kernels, precompiled) { check_every_routine(context, ENGINE_TCC, "false", 1); }
 

@@ -70,7 +70,8 @@ static void expect_row(const float *actual, const float *row, WeightRow *weights
     }
 }
 
-static void check_rows(Context *context, Engine engine, const char *cc, int threads, int columns) {
+static const float *check_rows(Context *context, Engine engine, const char *cc, int threads,
+                               int columns) {
     cr_assert_eq(setenv("CC", cc, 1), 0);
     WeightRow *weights = even_weights(context);
     cr_assert(is_paired(product(context, weights, columns), (PassOptions){0}));
@@ -82,17 +83,47 @@ static void check_rows(Context *context, Engine engine, const char *cc, int thre
     const float *results = run_engine(schedule, engine, NULL, inputs).items[0].data;
     for (int row = 0; row < ROWS; row++)
         expect_row(results + (ptrdiff_t)row * columns, rows[row], weights, columns, row);
+    return results;
+}
+
+// Pairs round in their own way, which shows that they ran.
+static void check_pairs(Context *context, const char *cc, int threads, int columns) {
+    const char *paired = format_string(context, "%s -DGRAPHCC_PAIRS=1", cc);
+    const char *plain = format_string(context, "%s -DGRAPHCC_PAIRS=0", cc);
+    cr_expect_neq(memcmp(check_rows(context, ENGINE_CC, paired, threads, columns),
+                         check_rows(context, ENGINE_CC, plain, threads, columns),
+                         sizeof(float) * 60 * (size_t)columns),
+                  0, "%s made no pairs", cc);
 }
 
 // With 16 lanes, these leave a last strip of each width.
+static const int widths[] = {96, 112, 123, COLUMNS};
+
 CONTEXT_TEST(paired, keeps_each_row_to_itself) {
-    static const int widths[] = {96, 112, 123, COLUMNS};
-    for (int k = 0; k < COUNT_OF(widths); k++) {
-        check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1", 1, widths[k]);
+    SKIP_UNLESS(HAS_X86("avx2") && HAS_X86("fma"), "AVX2");
+    for (int k = 0; k < COUNT_OF(widths); k++)
+        check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1" EIGHT_LANES, 1, widths[k]);
+    check_pairs(context, "cc" EIGHT_LANES, 1, 123);
+    check_pairs(context, "clang", 3, COLUMNS);
+}
+
+CONTEXT_TEST(paired, does_so_with_sixteen_lanes) {
+    SKIP_UNLESS(HAS_X86("avx512f"), "AVX-512");
+    for (int k = 0; k < COUNT_OF(widths); k++)
+        check_pairs(context, "cc", 1, widths[k]);
+}
+
+#if defined(__x86_64__) && (defined(__clang__) ? __clang_major__ >= 13 : __GNUC__ >= 11)
+#define TAKES_PAIRS (HAS_X86("avx512bw") ? __builtin_cpu_is("amd") : __builtin_cpu_is("amdfam19h"))
+#else
+#define TAKES_PAIRS false
+#endif
+
+// No flag turns the pairs on here, so other CPUs test just the plain form.
+CONTEXT_TEST(paired, does_so_precompiled) {
+    for (int k = 0; k < COUNT_OF(widths); k++)
         check_rows(context, ENGINE_TCC, "false", 2, widths[k]);
-    }
-    check_rows(context, ENGINE_CC, "clang -DGRAPHCC_PAIRS=1", 3, COLUMNS);
-    check_rows(context, ENGINE_CC, "cc -DGRAPHCC_PAIRS=1" EIGHT_LANES, 1, 123);
+    SKIP_UNLESS(TAKES_PAIRS, "AMD's Zen 3 or later");
 }
 
 CONTEXT_TEST(paired, has_a_plain_form_for_other_cpus) {

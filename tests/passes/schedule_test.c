@@ -83,7 +83,8 @@ CONTEXT_TEST(pack, fits_winograd_to_a_run_time_batch) {
     static const int64_t batches[] = {0, 1, 7};
     for (int k = 0; k < COUNT_OF(batches); k++) {
         Graph *graph = graph_from_json(context, json, &options);
-        expect_compiles_right(graph, NULL, ENGINE_TCC, &batches[k]);
+        // These weights are smooth, so most of each sum cancels, twice over.
+        expect_compiles_within(graph, NULL, ENGINE_TCC, &batches[k], 3e-5);
         cr_expect_not_null(first_tuned(graph, ROUTINE_WINOGRAD));
     }
 }

@@ -52,6 +52,7 @@ static void sweep(Source source, PassOptions options, const int64_t *sizes, Engi
     int64_t least = least_workspace(build_sketch(&source), options, 0);
     cr_expect_leq(least * gain, usual, "the least is %" PRId64 " of %" PRId64, least, usual);
     cr_expect_eq(least_workspace(build_sketch(&source), options, least - 1), least);
+    cr_assert_lt(least, usual);
     for (int64_t limit = least; limit < usual; limit *= engine == ENGINE_CC ? 1000 : 2) {
         PassOptions limited = within(options, limit);
         Graph *graph = build_sketch(&source);
@@ -59,7 +60,7 @@ static void sweep(Source source, PassOptions options, const int64_t *sizes, Engi
         ArrayList expected = run_evaluator(graph, sizes, inputs);
         const Schedule *schedule = expect_compiles_right(graph, &limited, engine, sizes);
         cr_expect_leq(schedule->workspace_bytes, limit);
-        expect_close(run_evaluator(schedule->graph, sizes, inputs), expected, 1e-4);
+        expect_close(run_evaluator(schedule->graph, sizes, inputs), expected, 1e-5);
     }
 }
 

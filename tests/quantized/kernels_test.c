@@ -83,22 +83,31 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
 
 CONTEXT_TEST(integers, native) { check_every_routine(context, ENGINE_CC, "cc" STRICT, 1); }
 CONTEXT_TEST(integers, clang_on_three_threads) {
-    check_every_routine(context, ENGINE_CC, "clang" STRICT, 3);
+    SKIP_UNLESS(clang_has_openmp(), "OpenMP for clang");
+    check_every_routine(context, ENGINE_CC, "clang -fopenmp" STRICT, 3);
 }
 CONTEXT_TEST(integers, scalar) {
     check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=1" STRICT, 1);
 }
 CONTEXT_TEST(integers, four_lanes) {
-    check_every_routine(context, ENGINE_CC, "cc -DGK_LANES=4" STRICT, 2);
+    check_every_routine(context, ENGINE_CC, "cc -fopenmp -DGK_LANES=4" STRICT, 2);
 }
 CONTEXT_TEST(integers, eight_lanes) {
     check_every_routine(context, ENGINE_CC, "cc" EIGHT_LANES STRICT, 1);
 }
-CONTEXT_TEST(integers, without_vnni) {
-    check_every_routine(context, ENGINE_CC, "cc -DGRAPHCC_VNNI=0" STRICT, 1);
+CONTEXT_TEST(integers, vnni) {
+    SKIP_UNLESS(HAS_X86("avx512vnni"), "AVX-512's VNNI");
+    check_every_routine(context, ENGINE_CC, "cc -DGRAPHCC_VNNI=1" STRICT, 1);
+}
+CONTEXT_TEST(integers, avx512) {
+    SKIP_UNLESS(HAS_X86("avx512bw"), "AVX-512");
+    check_every_routine(context, ENGINE_CC, "cc -mavx512bw -DGRAPHCC_VNNI=0" STRICT, 1);
 }
 CONTEXT_TEST(integers, sixteen_lanes) {
     check_every_routine(context, ENGINE_CC, "clang -DGK_LANES=16" STRICT, 1);
+}
+CONTEXT_TEST(integers, fast_math) {
+    check_every_routine(context, ENGINE_CC, "clang -ffast-math" STRICT, 1);
 }
 CONTEXT_TEST(integers, precompiled) { check_every_routine(context, ENGINE_TCC, "false", 1); }
 

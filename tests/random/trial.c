@@ -64,24 +64,29 @@ static bool rounding_explains(Run *run, int output, DType dtype, int64_t at, dou
     return false;
 }
 
-// A last-bit difference can move a 16-bit float to its neighbour.
-static double allowed_error(const Run *run, const void *expected, DType dtype, int64_t count) {
-    const char *json = run->trial.json;
-    double scale = 1;
+static double allowed_error(const void *expected, DType dtype, int64_t count) {
+    double scale = 0;
     for (int64_t at = 0; at < count; at++)
         if (isfinite(element_value(expected, dtype, at)))
             scale = fmax(scale, fabs(element_value(expected, dtype, at)));
-    return scale * (strstr(json, "bfloat16") ? 0x1p-7 : strstr(json, "float16") ? 0x1p-10 : 2e-4);
+    return scale * 2e-4;
+}
+
+// A last-bit difference can move a 16-bit float to its neighbour.
+static bool are_neighbours(const void *a, const void *b, DType dtype, int64_t at) {
+    return (dtype == DTYPE_FLOAT16 || dtype == DTYPE_BFLOAT16) &&
+           isfinite(distance(a, b, dtype, at)) &&
+           abs(((const uint16_t *)a)[at] - ((const uint16_t *)b)[at]) == 1;
 }
 
 static void compare(Run *run, const Graph *graph, void *const *actual) {
     FOR_EACH (output, graph->outputs) {
         const void *expected = run->expected[output_at], *got = actual[output_at];
         int64_t count = element_count(graph, output, run->sizes);
-        double allowed = allowed_error(run, expected, output->dtype, count);
+        double allowed = allowed_error(expected, output->dtype, count);
         for (int64_t at = 0; at < count; at++) {
             double off = distance(got, expected, output->dtype, at);
-            if (off <= allowed)
+            if (off <= allowed || are_neighbours(got, expected, output->dtype, at))
                 continue;
             if (!rounding_explains(run, output_at, output->dtype, at, off))
                 fail_as(&run->context, FAILURE_INTERNAL,

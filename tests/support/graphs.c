@@ -1,6 +1,8 @@
 // Test data, the evaluator's results, and their comparison.
 #include "tests/support/graphs.h"
 
+#include <stdlib.h>
+
 #include "ir/evaluate.h"
 #include "model/array.h"
 #include "parse/read.h"
@@ -93,7 +95,7 @@ void expect_close(ArrayList actual, ArrayList expected, double tolerance) {
         cr_assert(a->dtype == b->dtype && a->rank == b->rank &&
                       !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes),
                   "output %d has another type or shape", k);
-        int64_t at = find_difference(b->data, a->data, b->dtype, array_count(b), tolerance, 0);
+        int64_t at = find_difference(b->data, a->data, b->dtype, array_count(b), tolerance);
         if (at >= 0)
             cr_expect_fail("output %d, element %ld: %.9g should be %.9g", k, (long)at,
                            element_value(a->data, a->dtype, at),
@@ -103,11 +105,23 @@ void expect_close(ArrayList actual, ArrayList expected, double tolerance) {
 
 const Schedule *expect_compiles_right(Graph *graph, const PassOptions *options, Engine engine,
                                       const int64_t *sizes) {
+    return expect_compiles_within(graph, options, engine, sizes, 1e-5);
+}
+
+const Schedule *expect_compiles_within(Graph *graph, const PassOptions *options, Engine engine,
+                                       const int64_t *sizes, double tolerance) {
     ArrayList inputs = random_inputs(graph, sizes, 1);
     ArrayList expected = run_evaluator(graph, sizes, inputs);
     PassOptions verified = options ? *options : (PassOptions){0};
     verified.verify = true;
     const Schedule *schedule = compile_graph(graph, &verified);
-    expect_close(run_engine(schedule, engine, sizes, inputs), expected, 1e-4);
+    expect_close(run_engine(schedule, engine, sizes, inputs), expected, tolerance);
     return schedule;
 }
+
+// NOLINTBEGIN(cert-env33-c): a shell is the point
+bool clang_has_openmp(void) {
+    return system("printf '#include <omp.h>\\nint main(void) { return omp_in_parallel(); }' |"
+                  "clang -fopenmp -xc - -o /dev/null 2>/dev/null") == 0;
+}
+// NOLINTEND(cert-env33-c)

@@ -28,9 +28,14 @@ ArrayList run_entry(const Schedule *schedule, HostedEntry *entry, const int64_t 
 void expect_close(ArrayList actual, ArrayList expected, double tolerance);
 
 // Evaluates a freshly built graph on random inputs, compiles it with the verifier on, and expects
-// the engine to agree. `options` may be NULL.
+// the engine to agree within 1e-5. `options` may be NULL.
 const Schedule *expect_compiles_right(Graph *graph, const PassOptions *options, Engine engine,
                                       const int64_t *sizes);
+const Schedule *expect_compiles_within(Graph *graph, const PassOptions *options, Engine engine,
+                                       const int64_t *sizes, double tolerance);
+
+// Without it the cc engine runs on one thread, so a test of threads would pass unseen.
+bool clang_has_openmp(void);
 
 // A compiler flag that gives a machine with AVX-512 the code of one with AVX2.
 #ifdef __x86_64__

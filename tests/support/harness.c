@@ -1,6 +1,8 @@
 // Running a test's body in a context.
 #include "tests/support/harness.h"
 
+#include <stdio.h>
+
 typedef struct {
     Context context;
     void (*body)(Context *);
@@ -23,4 +25,10 @@ const char *double_quoted(Context *context, const char *text) {
     for (char *quote = strchr(copy, '\''); quote; quote = strchr(quote, '\''))
         *quote = '"';
     return copy;
+}
+
+void skip_for_want_of(const char *what) {
+    fprintf(stderr, "[SKIP] %s/%s: this machine lacks %s\n", criterion_current_suite->name,
+            criterion_current_test->name, what);
+    cr_skip_test();
 }

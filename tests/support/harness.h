@@ -17,6 +17,16 @@ void with_context(void (*body)(Context *));
 // Turns each ' into ", so that JSON can be written in C strings.
 const char *double_quoted(Context *context, const char *text);
 
+// Ends the test, and says so, unless this machine has `what`. Criterion alone skips in silence.
+#define SKIP_UNLESS(condition, what) ((condition) ? (void)0 : skip_for_want_of(what))
+void skip_for_want_of(const char *what);
+
+#ifdef __x86_64__
+#define HAS_X86(feature) __builtin_cpu_supports(feature)
+#else
+#define HAS_X86(feature) false
+#endif
+
 #define EXPECT_CONTAINS(text, part) \
     cr_expect(strstr(text, part) != NULL, "\"%s\" is not in:\n%s", part, text)
 

@@ -1,6 +1,7 @@
 // Helpers for tests that build IR by hand and run it on the evaluator.
 #include "tests/support/ir.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -94,7 +95,8 @@ double element_value(const void *data, DType dtype, int64_t position) {
 }
 
 int64_t find_difference(const void *expected, const void *actual, DType dtype, int64_t count,
-                        double tolerance, double scale) {
+                        double tolerance) {
+    double scale = FLT_MIN;
     for (int64_t k = 0; k < count; k++)
         if (isfinite(element_value(expected, dtype, k)))
             scale = fmax(scale, fabs(element_value(expected, dtype, k)));
@@ -113,7 +115,7 @@ const char *output_difference(const Graph *graph, const int64_t *sizes, void *co
     for (int k = 0; k < graph->outputs.count; k++) {
         const Tensor *output = graph->outputs.items[k];
         int64_t at = find_difference(expected[k], actual[k], output->dtype,
-                                     element_count(graph, output, sizes), tolerance, 1);
+                                     element_count(graph, output, sizes), tolerance);
         if (at >= 0)
             return format_string(graph->context, "element %" PRId64 " of %s is %.9g, not %.9g", at,
                                  tensor_text(output), element_value(actual[k], output->dtype, at),

@@ -35,10 +35,11 @@ void **evaluated(const Graph *graph, const int64_t *sizes, void *const *inputs);
 
 double element_value(const void *data, DType dtype, int64_t position);
 // The position of the first difference, or -1. Integers must be equal. Floats may differ by
-// `tolerance` times the largest finite expected magnitude, or times `scale` if that is more.
+// `tolerance` times the largest finite expected magnitude, or the least normal float if that is
+// more.
 int64_t find_difference(const void *expected, const void *actual, DType dtype, int64_t count,
-                        double tolerance, double scale);
-// Describes the first difference among a graph's outputs, at a scale of 1; NULL if there is none.
+                        double tolerance);
+// Describes the first difference among a graph's outputs; NULL if there is none.
 const char *output_difference(const Graph *graph, const int64_t *sizes, void *const *expected,
                               void *const *actual, double tolerance);
 const char *graph_text(const Graph *graph);

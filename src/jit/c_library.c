@@ -57,6 +57,10 @@ static uint64_t unsigned_from_long(long double x) { return (uint64_t)x; }
 static int64_t signed_from_long(long double x) { return (int64_t)x; }
 static long double long_from_unsigned(uint64_t x) { return (long double)x; }
 
+// With which its newer versions negate.
+static const float float_sign = -0.0f;
+static const double double_sign = -0.0;
+
 #define BIND(Result, name, ...) {#name, (const void *)(name)},
 #define BIND_MATH(Result, name, ...) BIND(T, name, T) BIND(T, name##f, T) BIND(T, name##l, T)
 
@@ -71,6 +75,8 @@ const Symbol c_library_symbols[] = {
     {"__fixunsxfdi", (const void *)unsigned_from_long},
     {"__fixxfdi", (const void *)signed_from_long},
     {"__floatundixf", (const void *)long_from_unsigned},
+    {"__mzerosf", &float_sign},
+    {"__mzerodf", &double_sign},
     {NULL, NULL},
 };
 // clang-format on

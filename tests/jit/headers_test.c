@@ -75,7 +75,8 @@ CONTEXT_TEST(headers, math) {
         ORDER(isgreater), ORDER(isgreaterequal), ORDER(isless), ORDER(islessequal),
         ORDER(islessgreater), ORDER(isunordered), IS((float_t)1), IS((double_t)1),
         IS(math_errhandling), IS(M_PI), IS(M_E), IS(M_SQRT1_2), IS(M_2_SQRTPI),
-        IS((uint64_t)exp2l(63)), IS((int64_t)fminl(-3, 0)), IS((uint64_t)llrint(-1)),
+        IS(-fabsf(2.0f)), IS(-fabs(2.0)), IS(-fabsl(2.0L)), IS((uint64_t)exp2l(63)),
+        IS((int64_t)fminl(-3, 0)), IS((uint64_t)llrint(-1)),
     };
     expect_samples(context, samples, COUNT_OF(samples));
 }

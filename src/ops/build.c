@@ -36,30 +36,60 @@ static void name_measured_sizes(const Graph *graph, const ModelValue *declared) 
     }
 }
 
-static Graph *build_wanted(Context *context, const Model *model, const BuildOptions *options,
-                           StringList *unused) {
+static Build build_new(Context *context, const BuildOptions *options) {
+    Graph *graph = graph_new(context);
+    graph->pool->user_code = options->user_code;
+    return (Build){.context = context,
+                   .graph = graph,
+                   .options = options,
+                   .catalog = {.context = context, .user_code = options->user_code}};
+}
+
+// Returns the values of `outputs`, and then of the names that derivatives need.
+static ValueList build_nodes(Scope *scope, StringList outputs) {
+    StringList needed = prepare_derivatives(scope, outputs);
+    define_inputs(scope);
+    promote_constants(scope);
+    prepare_states(scope);
+    return scope_build(scope, needed);
+}
+
+static void build_again(void *argument) {
+    Scope *scope = argument;
+    build_nodes(scope,
+                with_state_outputs(scope, model_output_names(scope->build->context, scope->model)));
+}
+
+// A mistake is one even in a node that no output needs. Such nodes go into a second graph, which is
+// dropped, so that they add no checks or sizes to the first.
+static void find_mistakes(Context *context, const Model *model, BuildOptions options) {
+    options.results = NULL;
+    Build build = build_new(context, &options);
+    build.checks_unused = true;
+    if (context_try(context, build_again, &(Scope){.build = &build, .model = model}))
+        return;
+    if (context->failure == FAILURE_MEMORY)
+        fail_again(context);
+    context->place = NULL;
+    if (build.has_mistake)
+        fail(context, "%s\nno output needs that node: remove it, or name the outputs with --output",
+             context->message);
+}
+
+Graph *build_graph(Context *context, const Model *model, const BuildOptions *options) {
     const char *place = context->place;
     context->place = model->path;
     onnx_check_opsets(context, model);
-    Build build = {.context = context,
-                   .graph = graph_new(context),
-                   .options = options,
-                   .catalog = {.context = context, .user_code = options->user_code}};
-    build.graph->pool->user_code = options->user_code;
+    Build build = build_new(context, options);
     Scope scope = {.build = &build, .model = model};
     StringList wanted =
         options->outputs.count ? options->outputs : model_output_names(context, model);
     if (!wanted.count)
         fail(context, "the model has no outputs");
     StringList outputs = with_state_outputs(&scope, wanted);
-    StringList needed = prepare_derivatives(&scope, outputs);
-    define_inputs(&scope);
-    promote_constants(&scope);
-    prepare_states(&scope);
-    ValueList values = scope_build(&scope, needed);
+    ValueList values = build_nodes(&scope, outputs);
     check_sizes_used(&build);
     drop_bounds(&build);
-    *unused = scope.unused;
     FOR_EACH (name, outputs)
         add_output(build.graph, name, values.items[name_at]);
     add_derivatives(&scope, wanted);
@@ -68,23 +98,8 @@ static Graph *build_wanted(Context *context, const Model *model, const BuildOpti
         quantize_boundary(build.graph);
     for (int k = 0; k < model->outputs.count && build.graph->measured_count; k++)
         name_measured_sizes(build.graph, &model->outputs.items[k]);
+    if (build.has_unused && !options->outputs.count)
+        find_mistakes(context, model, *options);
     context->place = place;
     return build.graph;
-}
-
-// A mistake is one even in a node that no output needs, so such nodes go into a second graph, which
-// is dropped. With --output they are left alone: that is a way to cut off what is not supported.
-Graph *build_graph(Context *context, const Model *model, const BuildOptions *options) {
-    StringList unused = {0};
-    Graph *graph = build_wanted(context, model, options, &unused);
-    if (options->outputs.count || !unused.count)
-        return graph;
-    BuildOptions trial = *options;
-    trial.results = NULL;
-    trial.has_quantized_io = false;
-    trial.outputs = model_output_names(context, model);
-    FOR_EACH (name, unused)
-        PUSH(context, trial.outputs, name);
-    build_wanted(context, model, &trial, &(StringList){0});
-    return graph;
 }

@@ -175,10 +175,16 @@ static void check_wanted(const Sorter *sorter, StringList wanted) {
     }
 }
 
-static void note_unused(Scope *scope, const ModelNode *node) {
-    FOR_EACH (name, node->outputs)
-        if (name[0])
-            PUSH(scope->build->context, scope->unused, name);
+static void note_unused(const Sorter *sorter, const Source *source) {
+    Scope *scope = sorter->scope;
+    PUSH(sorter->context, scope->unused, ((UnusedNode){source->node, source->reads}));
+    scope->build->has_unused = true;
+    if (!scope->build->checks_unused)
+        return;
+    FOR_EACH (name, source->reads)
+        map_put(sorter->context, &scope->needed, name, name);
+    FOR_EACH (name, source->node->outputs)
+        map_put(sorter->context, &scope->needed, name, name);
 }
 
 ModelNodeList order_nodes(Scope *scope, StringList wanted) {
@@ -197,8 +203,8 @@ ModelNodeList order_nodes(Scope *scope, StringList wanted) {
     FOR_EACH (source, sorter.order) {
         if (source->is_needed)
             PUSH(sorter.context, needed, source->node);
-        else if (!operator_domain(sorter.context, source->node->op))
-            note_unused(scope, source->node);
+        else
+            note_unused(&sorter, source);
     }
     return needed;
 }

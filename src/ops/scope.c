@@ -112,7 +112,7 @@ static void find_unsupported(const Scope *scope, const ModelNode *node, Unsuppor
     }
 }
 
-static void require_supported(const Scope *scope, ModelNodeList nodes) {
+void require_supported(const Scope *scope, ModelNodeList nodes) {
     Context *context = scope->build->context;
     Unsupported found = {0};
     FOR_EACH (node, nodes)
@@ -150,7 +150,7 @@ static void define_outputs(Scope *scope, const Call *call) {
     }
 }
 
-static void build_node(Scope *scope, const ModelNode *node) {
+void scope_build_node(Scope *scope, const ModelNode *node) {
     Context *context = scope->build->context;
     Graph *graph = scope->build->graph;
     Origin *origin = NEW(context, Origin, 1);
@@ -205,7 +205,9 @@ ValueList scope_build(Scope *scope, StringList wanted) {
                      tensor_value(tensor_of_array(graph->pool, &constant->array)));
     }
     FOR_EACH (node, nodes)
-        build_node(scope, node);
+        scope_build_node(scope, node);
+    if (scope->build->checks_unused)
+        check_unused(scope);
     context->place = place;
     graph->origin = origin;
     ValueList values = {0};

@@ -29,7 +29,15 @@ typedef struct {
     int64_t node_count;  // of each graph that has been built or tried
     Map repeats;         // by node, how often call_repeat has been asked
     Tensor *calls;       // the state that counts the calls, once something reads it
+    bool has_unused;     // some scope has nodes that nothing needs
+    bool checks_unused;  // this build is just to find mistakes in those,
+    bool has_mistake;    // and it has
 } Build;
+
+typedef struct {
+    const ModelNode *node;
+    StringList reads; // by it and its subgraphs
+} UnusedNode;
 
 // The names of one graph, subgraph or function body.
 typedef struct Scope {
@@ -37,9 +45,8 @@ typedef struct Scope {
     const struct Scope *outer;
     const Model *model;
     Map values;
-    Map needed; // the names that the wanted outputs depend on
-    // The results of the other nodes, but for ONNX ones: exporters leave such nodes behind.
-    StringList unused;
+    Map needed;              // the names that the wanted outputs depend on
+    LIST(UnusedNode) unused; // the other nodes, in an order that they can be built in
     int depth;
 } Scope;
 
@@ -53,6 +60,10 @@ void scope_define(Scope *scope, const char *name, Value value);
 // Defines the model's constants and builds the nodes that `wanted` needs, once its inputs are
 // defined. Returns the wanted values.
 ValueList scope_build(Scope *scope, StringList wanted);
+// Builds one node, whose inputs are defined.
+void scope_build_node(Scope *scope, const ModelNode *node);
+// Fails if an operator of these nodes has no row.
+void require_supported(const Scope *scope, ModelNodeList nodes);
 // depth + 1, or a failure at the limit.
 int scope_deeper(Context *context, int depth);
 // The version of an ONNX operator's domain; 0 for any other operator.
@@ -67,6 +78,12 @@ StringList model_output_names(Context *context, const Model *model);
 // Sets scope->needed and scope->unused. Fails on a name that is defined twice or not at all, and on
 // a cycle.
 ModelNodeList order_nodes(Scope *scope, StringList wanted);
+
+// unused.c
+
+// Builds scope->unused, after the other nodes. Fails on a mistake, and passes over what is just not
+// supported.
+void check_unused(Scope *scope);
 
 // inputs.c
 

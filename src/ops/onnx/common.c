@@ -62,14 +62,15 @@ Integers listed_axes(const Call *call, const char *name, int rank) {
 
 void require_count(const Call *call, const char *name, int64_t count, int64_t wanted) {
     if (count != wanted)
-        fail(call->context, "%s has %" PRId64 " values, but needs %" PRId64, name, count, wanted);
+        fail_misfit(call->context, "%s has %" PRId64 " values, but needs %" PRId64, name, count,
+                    wanted);
 }
 
 Size divide_exactly(const Call *call, Size size, Size parts, const char *what) {
     Index zero = index_constant(call->pool, 0);
     if (parts->low < 1 || !sizes_satisfy(call->graph, index_equal(index_modulo(size, parts), zero)))
-        fail(call->context, "%s is %s, which is not a multiple of %s", what, expr_text(size),
-             expr_text(parts));
+        fail_misfit(call->context, "%s is %s, which is not a multiple of %s", what, expr_text(size),
+                    expr_text(parts));
     return index_divide(size, parts);
 }
 
@@ -103,8 +104,8 @@ TensorList split_into(const Call *call, Tensor *x, int axis, ExprList sizes) {
     FOR_EACH (size, sizes)
         total = index_add(total, size);
     if (!size_match(call->graph, total, size_of(x, axis)))
-        fail(call->context, "the parts add up to %s along axis %d, but %s", expr_text(total), axis,
-             describe_shape(x, "the input"));
+        fail_misfit(call->context, "the parts add up to %s along axis %d, but %s", expr_text(total),
+                    axis, describe_shape(x, "the input"));
     TensorList parts = {0};
     FOR_EACH (size, sizes) {
         PUSH(call->context, parts, build_narrow(call->graph, x, axis, start, size));

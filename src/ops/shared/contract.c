@@ -88,8 +88,8 @@ Tensor *build_tensordot(Graph *graph, Tensor *a, Tensor *b, Integers axes_a, Int
     Axes summed_a = axes_resolve(context, axes_a, a->shape.rank, order_a);
     Axes summed_b = axes_resolve(context, axes_b, b->shape.rank, order_b);
     if (axes_a.count != axes_b.count)
-        fail(context, "the axes %s and %s do not pair up", integers_text(context, axes_a),
-             integers_text(context, axes_b));
+        fail_misfit(context, "the axes %s and %s do not pair up", integers_text(context, axes_a),
+                    integers_text(context, axes_b));
     Shape rows = tuple_select(a->shape, ~summed_a);
     Nest nest = nest_over(graph->pool, tuple_join(rows, tuple_select(b->shape, ~summed_b)));
     Tuple in_a = {.rank = a->shape.rank}, in_b = {.rank = b->shape.rank};

@@ -28,8 +28,8 @@ Window call_pool_window(const Call *call, const Tensor *x) {
 void call_check_kernel(const Call *call, const Tensor *w) {
     Shape kernel = call_sizes(call, "kernel_shape");
     if (call_has(call, "kernel_shape") && !shapes_match(call->graph, kernel, spatial(w->shape)))
-        fail(call->context, "kernel_shape is %s, but %s", shape_text(call->context, kernel),
-             describe_shape(w, "the weight"));
+        fail_misfit(call->context, "kernel_shape is %s, but %s", shape_text(call->context, kernel),
+                    describe_shape(w, "the weight"));
 }
 
 // Checks the operands, and returns the part of the weight's first axis that one group has.
@@ -39,9 +39,9 @@ static Size group_share(Graph *graph, const Tensor *x, const Tensor *w, int64_t 
         fail_shapes("the input and the weight differ in rank", x, w);
     Size share = groups < 1 ? NULL : index_divide(w->shape.at[0], graph_size(graph, groups));
     if (!share || !size_match(graph, index_scale(share, groups), w->shape.at[0]))
-        fail(graph->context,
-             "group is %" PRId64 ", but must be positive and divide the first size: %s", groups,
-             describe_shape(w, "the weight"));
+        fail_misfit(graph->context,
+                    "group is %" PRId64 ", but must be positive and divide the first size: %s",
+                    groups, describe_shape(w, "the weight"));
     return share;
 }
 

@@ -25,7 +25,7 @@ typedef struct {
 } Einsum;
 
 static _Noreturn void fail_equation(const Einsum *einsum, const char *problem) {
-    fail(einsum->graph->context, "in the equation \"%s\", %s", einsum->equation, problem);
+    fail_misfit(einsum->graph->context, "in the equation \"%s\", %s", einsum->equation, problem);
 }
 
 static void add_label(const Einsum *einsum, Labelled *term, int label) {

@@ -17,7 +17,7 @@ void require_rank(const Tensor *tensor, const char *role, int least, int most) {
     const char *upper = most == least     ? ""
                         : most < MAX_RANK ? format_string(context, " to %d", most)
                                           : " or more";
-    fail(context, "%s, but must have rank %d%s", describe_shape(tensor, role), least, upper);
+    fail_misfit(context, "%s, but must have rank %d%s", describe_shape(tensor, role), least, upper);
 }
 
 static void require_kind(const Tensor *tensor, const char *role, bool is_right, const char *kind) {
@@ -42,15 +42,16 @@ void require_same_dtype(const Tensor *a, const Tensor *b) {
 
 void require_shape(Graph *graph, const Tensor *tensor, const char *role, Shape shape) {
     if (!shapes_match(graph, tensor->shape, shape))
-        fail(graph->context, "%s, but must be %s", describe_shape(tensor, role),
-             shape_text(graph->context, shape));
+        fail_misfit(graph->context, "%s, but must be %s", describe_shape(tensor, role),
+                    shape_text(graph->context, shape));
 }
 
 Expr element_of(Tensor *tensor) { return expr_load(tensor, shape_variables(tensor->shape)); }
 
 Expr only_element(Tensor *tensor, const char *role) {
     if (!shape_is_fixed(tensor->shape) || shape_max_count(tensor->shape) != 1)
-        fail(tensor->pool->context, "%s, but must hold one value", describe_shape(tensor, role));
+        fail_misfit(tensor->pool->context, "%s, but must hold one value",
+                    describe_shape(tensor, role));
     return element_of(tensor);
 }
 

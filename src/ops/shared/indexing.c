@@ -28,8 +28,8 @@ static void require_source(Graph *graph, const Tensor *x, int axis, Shape result
     Size zero = graph_size(graph, 0);
     Expr is_idle = index_less_equal(shape_count(graph->pool, result), zero);
     if (!sizes_satisfy(graph, expr_or(index_less(zero, x->shape.at[axis]), is_idle)))
-        fail(graph->context, "axis %d has no element to index: %s", axis,
-             describe_shape(x, "the data"));
+        fail_misfit(graph->context, "axis %d has no element to index: %s", axis,
+                    describe_shape(x, "the data"));
 }
 
 // Sets the shape of a gather, and returns the position in x of each of its cells.

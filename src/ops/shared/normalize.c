@@ -62,8 +62,8 @@ static Tensor *apply_broadcast(Graph *graph, Op op, Tensor *x, Tensor *operand) 
     if (!operand)
         return x;
     if (!broadcasts_to(graph, operand->shape, x->shape))
-        fail(graph->context, "%s, which does not broadcast to %s",
-             describe_shape(operand, "an operand"), shape_text(graph->context, x->shape));
+        fail_misfit(graph->context, "%s, which does not broadcast to %s",
+                    describe_shape(operand, "an operand"), shape_text(graph->context, x->shape));
     Expr element = broadcast_load(operand, shape_variables(x->shape));
     return graph_map(graph, x->shape, expr_binary(op, element_of(x), element));
 }
@@ -104,8 +104,8 @@ Tensor *build_group_norm(Graph *graph, Tensor *x, Size groups, Tensor *scale, Te
     require_rank(x, "the input", 2, MAX_RANK);
     Size channels = x->shape.at[1], each = index_divide(channels, groups);
     if (groups->high < 1 || !size_match(graph, index_multiply(each, groups), channels))
-        fail(graph->context, "the channels do not divide into %s groups: %s", expr_text(groups),
-             describe_shape(x, "the input"));
+        fail_misfit(graph->context, "the channels do not divide into %s groups: %s",
+                    expr_text(groups), describe_shape(x, "the input"));
     Shape grouped = tuple_insert(tuple_with(x->shape, 1, each), 1, groups);
     Tensor *y = build_standardize(graph, build_reshape(graph, x, grouped),
                                   axes_between(2, grouped.rank), epsilon, true)

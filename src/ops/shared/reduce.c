@@ -122,8 +122,8 @@ void require_terms(Graph *graph, const Tensor *x, Axes axes) {
     for (int axis = 0; axis < x->shape.rank; axis++)
         if (axes_have(axes, axis) &&
             !sizes_satisfy(graph, index_less(graph_size(graph, 0), x->shape.at[axis])))
-            fail(graph->context, "there is no result over the empty axis %d: %s", axis,
-                 describe_shape(x, "the input"));
+            fail_misfit(graph->context, "there is no result over the empty axis %d: %s", axis,
+                        describe_shape(x, "the input"));
 }
 
 // Combines, into each cell of a nest, the `count` elements of x from `start` on that lie before

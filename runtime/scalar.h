@@ -105,6 +105,27 @@ GK_FUNCTION float gk_bits_float(uint32_t bits) {
     return x;
 }
 
+// A float that any narrower one rounds to as it would from x itself: of the two around x, the one
+// whose last bit is set. The nearest could be a tie that x is not.
+GK_FUNCTION float gk_odd_float(double x) {
+    float nearest = (float)x;
+    double gain = fabs((double)nearest) - fabs(x);
+    return gain < 0 || gain > 0 ? gk_bits_float((gk_float_bits(nearest) - (gain > 0)) | 1)
+                                : nearest;
+}
+
+GK_FUNCTION float gk_odd_float_of_unsigned(uint64_t x) {
+    float scale = 1;
+    for (; x >> 24; scale *= 2)
+        x = x >> 1 | (x & 1);
+    return (float)(uint32_t)x * scale;
+}
+
+GK_FUNCTION float gk_odd_float_of_signed(int64_t x) {
+    return x < 0 ? -gk_odd_float_of_unsigned(0 - (uint64_t)x)
+                 : gk_odd_float_of_unsigned((uint64_t)x);
+}
+
 GK_FUNCTION float gk_decode_float16(uint32_t half) {
     uint32_t sign = (half & 0x8000) << 16, rest = half & 0x7fff;
     if (rest < 0x400)
@@ -194,12 +215,22 @@ GK_FUNCTION uint32_t gk_encode_float8_e8m0(float x) {
     return rest < 0x600000 ? 0 : rest >= 0x7f400000 ? 0xff : (rest + 0x400000) >> 23;
 }
 
+// The floats of 4 and 6 bits saturate, for want of infinities. NaN gives negative zero.
+GK_FUNCTION uint32_t gk_encode_finite(float x, uint32_t sign, uint32_t fraction, uint32_t bias) {
+    uint32_t code = gk_encode_tiny(x, fraction, bias), bits = gk_float_bits(x);
+    return (bits << 1) > 0xff000000 ? sign : (bits >> 31) * sign | (code < sign ? code : sign - 1);
+}
+
 GK_FUNCTION float gk_decode_float4_e2m1(uint32_t code) { return gk_decode_tiny(code, 8, 1, 1); }
 
-// Saturates, for want of infinities. NaN gives negative zero.
-GK_FUNCTION uint32_t gk_encode_float4_e2m1(float x) {
-    uint32_t code = gk_encode_tiny(x, 1, 1), bits = gk_float_bits(x);
-    return (bits << 1) > 0xff000000 ? 8 : (bits >> 28 & 8) | (code < 7 ? code : 7);
-}
+GK_FUNCTION uint32_t gk_encode_float4_e2m1(float x) { return gk_encode_finite(x, 8, 1, 1); }
+
+GK_FUNCTION float gk_decode_float6_e2m3(uint32_t code) { return gk_decode_tiny(code, 32, 3, 1); }
+
+GK_FUNCTION uint32_t gk_encode_float6_e2m3(float x) { return gk_encode_finite(x, 32, 3, 1); }
+
+GK_FUNCTION float gk_decode_float6_e3m2(uint32_t code) { return gk_decode_tiny(code, 32, 2, 3); }
+
+GK_FUNCTION uint32_t gk_encode_float6_e3m2(float x) { return gk_encode_finite(x, 32, 2, 3); }
 
 #endif

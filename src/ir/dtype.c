@@ -35,6 +35,8 @@ static const DTypeInfo types[DTYPE_COUNT] = {
     [DTYPE_FLOAT8_E5M2FNUZ] = TINY_FLOAT(float8_e5m2fnuz, 8),
     [DTYPE_FLOAT8_E8M0] = TINY_FLOAT(float8_e8m0, 8),
     [DTYPE_FLOAT4_E2M1] = TINY_FLOAT(float4_e2m1, 4),
+    [DTYPE_FLOAT6_E2M3] = TINY_FLOAT(float6_e2m3, 6),
+    [DTYPE_FLOAT6_E3M2] = TINY_FLOAT(float6_e3m2, 6),
 };
 
 const DTypeInfo *dtype_info(DType dtype) { return &types[dtype]; }
@@ -83,11 +85,18 @@ static float to_float(Scalar value, DType from) {
     return from == DTYPE_UINT64 ? (float)(uint64_t)value.integer : (float)value.integer;
 }
 
+static float to_odd_float(Scalar value, DType from) {
+    if (dtype_is_float(from))
+        return gk_odd_float(value.real);
+    return from == DTYPE_UINT64 ? gk_odd_float_of_unsigned((uint64_t)value.integer)
+                                : gk_odd_float_of_signed(value.integer);
+}
+
 Scalar scalar_cast(Scalar value, DType from, DType to) {
-    if (dtype_class(to) == CLASS_FLOAT) {
-        float real = to_float(value, from);
-        return (Scalar){.real = types[to].decode ? types[to].decode(types[to].encode(real)) : real};
-    }
+    if (types[to].decode)
+        return (Scalar){.real = types[to].decode(types[to].encode(to_odd_float(value, from)))};
+    if (to == DTYPE_FLOAT32)
+        return (Scalar){.real = to_float(value, from)};
     if (to == DTYPE_FLOAT64 && from == DTYPE_UINT64)
         return (Scalar){.real = (double)(uint64_t)value.integer};
     if (to == DTYPE_FLOAT64)

@@ -33,6 +33,26 @@ size_t array_bytes(const Array *array) {
     return (size_t)saturating_multiply(array_count(array), dtype_bytes(array->dtype));
 }
 
+static int packed_bits(DType dtype) { return dtype == DTYPE_BOOL ? 8 : dtype_info(dtype)->bits; }
+
+size_t array_packed_bytes(const Array *array) {
+    return (size_t)ceil_divide(array_count(array) * packed_bits(array->dtype), 8);
+}
+
+const void *array_unpack(Context *context, const Array *array, const uint8_t *packed) {
+    int bits = packed_bits(array->dtype);
+    if (bits >= 8)
+        return packed;
+    int sign = dtype_class(array->dtype) == CLASS_SIGNED ? 1 << (bits - 1) : 0;
+    uint8_t *elements = buffer_allocate(context, array_bytes(array));
+    for (int64_t k = 0, count = array_count(array); k < count; k++) {
+        int64_t first = k * bits, last = first + bits - 1;
+        int code = (packed[first / 8] | packed[last / 8] << 8) >> first % 8 & ((1 << bits) - 1);
+        elements[k] = (uint8_t)((code ^ sign) - sign);
+    }
+    return elements;
+}
+
 static double as_real(Scalar value, DType dtype) {
     return scalar_cast(value, dtype, DTYPE_FLOAT64).real;
 }

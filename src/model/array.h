@@ -11,6 +11,11 @@ void array_add_axis(Context *context, Array *array, int64_t size);
 int64_t array_count(const Array *array);
 size_t array_bytes(const Array *array);
 
+// Files pack the types of 2, 4 and 6 bits with no gaps, the first element in the lowest bits.
+size_t array_packed_bytes(const Array *array);
+// The elements with a byte each. Those of other types are `packed` itself.
+const void *array_unpack(Context *context, const Array *array, const uint8_t *packed);
+
 // Whether a cast keeps the value: exactly, or to a float with rounding but no overflow.
 bool scalar_fits(Scalar value, DType from, DType to);
 // The array as another type, which is a copy unless the type is its own. Fails on an element that

@@ -29,6 +29,8 @@ static const DType types[] = {
     [24] = DTYPE_FLOAT8_E8M0,
     [25] = DTYPE_UINT2,
     [26] = DTYPE_INT2,
+    [27] = DTYPE_FLOAT6_E2M3,
+    [28] = DTYPE_FLOAT6_E3M2,
 };
 
 DType onnx_type_find(int64_t code) {

@@ -147,6 +147,14 @@ static _Noreturn void fail_unknown(Context *context, const Signature *signature,
          suggestion.nearest ? suggestion_text(context, &suggestion) : text_string(&known));
 }
 
+// Converters write "" for an ONNX choice that they mean to leave out.
+static bool is_blank(const ModelNode *node, const Parameter *parameter,
+                     const Attribute *attribute) {
+    return strncmp(node->op, "onnx.", strlen("onnx.")) == 0 &&
+           parameter->type == PARAMETER_CHOICE && attribute->kind == ATTRIBUTE_STRING &&
+           attribute->count == 1 && !*attribute->strings[0];
+}
+
 const Attribute **signature_bind(Context *context, const Signature *signature,
                                  const ModelNode *node) {
     check_ports(context, signature, node);
@@ -159,7 +167,8 @@ const Attribute **signature_bind(Context *context, const Signature *signature,
         const Attribute **slot = &given[parameter - signature->parameters.items];
         if (*slot)
             fail(context, "attribute \"%s\" is given twice", attribute->name);
-        *slot = convert(context, parameter, attribute);
+        if (!is_blank(node, parameter, attribute))
+            *slot = convert(context, parameter, attribute);
     }
     FOR_EACH (parameter, signature->parameters)
         if (parameter.is_required && !given[parameter_at])

@@ -40,6 +40,8 @@ static DType parse_type(Context *context, const char *value, DType wanted, bool 
     const char *bare = code + strspn(code, "<>|=");
     if (strcmp(bare, type_code(context, wanted)) == 0 && wanted != DTYPE_NONE)
         return wanted;
+    if (strcmp(bare, "f1") == 0) // ml_dtypes calls only this one a float, and the others raw
+        return DTYPE_FLOAT8_E5M2;
     if (strcmp(bare, "V1") == 0)
         fail(context, "the array holds raw bytes, so the model must state which narrow type it is");
     for (DType dtype = DTYPE_BOOL; dtype < DTYPE_COUNT; dtype++)

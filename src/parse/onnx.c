@@ -13,7 +13,14 @@ enum { MODEL_GRAPH = 7, MODEL_OPSET = 8, MODEL_FUNCTION = 25 };
 enum { OPSET_DOMAIN = 1, OPSET_VERSION = 2 };
 enum { GRAPH_NODE = 1, GRAPH_CONSTANT = 5, GRAPH_INPUT = 11, GRAPH_OUTPUT = 12, GRAPH_SPARSE = 15 };
 enum { VALUE_NAME = 1, VALUE_TYPE = 2 };
-enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP = 5, TYPE_OPTIONAL = 9 };
+enum {
+    TYPE_TENSOR = 1,
+    TYPE_SEQUENCE = 4,
+    TYPE_MAP = 5,
+    TYPE_OPAQUE = 7,
+    TYPE_SPARSE = 8,
+    TYPE_OPTIONAL = 9
+};
 enum { TYPE_ELEMENT = 1, TYPE_SHAPE = 2, SHAPE_DIMENSION = 1 };
 enum { DIMENSION_SIZE = 1, DIMENSION_NAME = 2 };
 enum {
@@ -124,14 +131,14 @@ static void read_numbers(Attribute *attribute, Message message, int number, Attr
     bool is_real = kind == ATTRIBUTE_REAL;
     Numbers numbers = message_numbers(message, number, is_real ? WIRE_FIXED32 : WIRE_VARINT);
     int64_t count = numbers_count(numbers);
-    if (count > INT32_MAX || (count > 1 && !attribute->is_list))
+    if (count > INT32_MAX)
         message_fail(message, "an attribute has too many values");
     attribute->kind = kind;
     attribute->count = attribute->is_list ? (int)count : 1;
     double *reals = is_real ? NEW(message.context, double, attribute->count) : NULL;
     int64_t *integers = is_real ? NULL : NEW(message.context, int64_t, attribute->count);
     uint64_t bits = 0;
-    for (int k = 0; numbers_next(&numbers, &bits); k++)
+    for (int k = 0; numbers_next(&numbers, &bits); k += attribute->is_list) // or the last counts
         if (is_real)
             reals[k] = scalar_read(&bits, DTYPE_FLOAT32, 0).real;
         else
@@ -207,20 +214,26 @@ static void add_attribute(Reader *reader, ModelNode *node, Message message, cons
     }
 }
 
+// Of the versions that the owner gives a domain, the highest counts. A function cannot change one
+// that is already known.
 static void add_opsets(Reader *reader, Message owner, int number) {
+    Model *top = reader->top;
+    int settled = top->opsets.count;
     FOR_FIELDS (field, owner, number) {
         const char *domain = read_domain(field_message(field), OPSET_DOMAIN);
         int64_t version = message_integer(field.body, OPSET_VERSION);
         if (version < 0 || version > INT32_MAX)
             message_fail(field.body, "an opset's version is out of range");
-        bool known = false;
-        FOR_EACH (opset, reader->top->opsets)
-            known |= strcmp(opset.domain, domain) == 0;
-        if (!known && reader->top->opsets.count == MAX_DOMAINS)
+        int at = 0;
+        while (at < top->opsets.count && strcmp(top->opsets.items[at].domain, domain) != 0)
+            at++;
+        if (at == MAX_DOMAINS)
             fail(reader->context, "%s: a model may use at most %d domains", owner.path,
                  MAX_DOMAINS);
-        if (!known)
-            PUSH(reader->context, reader->top->opsets, (Opset){domain, (int)version});
+        if (at == top->opsets.count)
+            PUSH(reader->context, top->opsets, (Opset){domain, 0});
+        if (at >= settled && version > top->opsets.items[at].version)
+            top->opsets.items[at].version = (int)version;
     }
 }
 
@@ -307,10 +320,11 @@ static void read_node(Reader *reader, Model *model, Message message, const Call 
              (Operand){.name = scoped_name(reader, call, field_string(field))});
     FOR_FIELDS (field, message, NODE_OUTPUT)
         PUSH(context, node.outputs, scoped_name(reader, call, field_string(field)));
-    FOR_FIELDS (field, message, NODE_ATTRIBUTE)
-        add_attribute(reader, &node, field_message(field), call);
     const Message *function = map_get(
         &reader->functions, function_key(context, node.op, message_string(message, NODE_OVERLOAD)));
+    FOR_FIELDS (field, message, NODE_ATTRIBUTE) // tools keep their notes under names like "__note"
+        if (function || strncmp(message_string(field_message(field), FIELD_NAME), "__", 2) != 0)
+            add_attribute(reader, &node, field_message(field), call);
     if (function)
         inline_call(reader, model, &node, *function);
     else
@@ -323,19 +337,27 @@ static void read_shape(ModelValue *value, Message shape) {
         if (value->rank == MAX_RANK)
             fail(shape.context, "%s: \"%s\" has more than %d axes", shape.path, value->name,
                  MAX_RANK);
-        const char *name = message_string(field_message(field), DIMENSION_NAME);
-        int64_t size = message_integer(field.body, DIMENSION_SIZE);
-        bool is_fixed = message_has(field.body, DIMENSION_SIZE) && size >= 0;
+        Message dimension =
+            message_oneof(field_message(field), 1 << DIMENSION_SIZE | 1 << DIMENSION_NAME);
+        const char *name = message_string(dimension, DIMENSION_NAME);
+        int64_t size = message_integer(dimension, DIMENSION_SIZE);
+        bool is_fixed = message_has(dimension, DIMENSION_SIZE) && size >= 0;
         value->dimensions[value->rank++] =
             is_fixed ? (Dimension){size, NULL} : (Dimension){-1, *name ? name : NULL};
     }
 }
 
+static Message type_child(Message owner, int number) {
+    return message_oneof(message_child(owner, number), 1 << TYPE_TENSOR | 1 << TYPE_SEQUENCE |
+                                                           1 << TYPE_MAP | 1 << TYPE_OPAQUE |
+                                                           1 << TYPE_SPARSE | 1 << TYPE_OPTIONAL);
+}
+
 // An optional tensor is read as a tensor that is present.
 static Message read_type(Message info) {
-    Message type = message_child(info, VALUE_TYPE);
+    Message type = type_child(info, VALUE_TYPE);
     if (message_has(type, TYPE_OPTIONAL))
-        return message_child(message_child(type, TYPE_OPTIONAL), TYPE_ELEMENT);
+        return type_child(message_child(type, TYPE_OPTIONAL), TYPE_ELEMENT);
     return type;
 }
 

@@ -6,7 +6,6 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "base/integer.h"
 #include "base/text.h"
 #include "model/array.h"
 #include "model/onnx_type.h"
@@ -33,37 +32,10 @@ enum { ENTRY_KEY = 1, ENTRY_VALUE = 2 };
 
 enum { MAX_SPARSE_BYTES = 1 << 30 };
 
-// Types of 4 or 2 bits are stored several to a byte, the first in the lowest bits.
-static int elements_per_unit(DType dtype) {
-    int bits = dtype_info(dtype)->bits;
-    return dtype != DTYPE_BOOL && bits < 8 ? 8 / bits : 1;
-}
-
-static int64_t stored_units(const Array *array) {
-    return ceil_divide(array_count(array), elements_per_unit(array->dtype));
-}
-
-static size_t stored_bytes(const Array *array) {
-    return (size_t)stored_units(array) * (size_t)dtype_bytes(array->dtype);
-}
-
-static const void *unpack(Context *context, const Array *array, const uint8_t *packed) {
-    int per_byte = elements_per_unit(array->dtype), bits = dtype_info(array->dtype)->bits;
-    if (per_byte == 1)
-        return packed;
-    int sign = dtype_class(array->dtype) == CLASS_SIGNED ? 1 << (bits - 1) : 0;
-    uint8_t *elements = buffer_allocate(context, array_bytes(array));
-    for (int64_t k = 0, count = array_count(array); k < count; k++) {
-        int code = packed[k / per_byte] >> (k % per_byte * bits) & ((1 << bits) - 1);
-        elements[k] = (uint8_t)((code ^ sign) - sign);
-    }
-    return elements;
-}
-
-static void require_bytes(Context *context, const Array *array, size_t bytes) {
-    if (bytes != stored_bytes(array))
+static void require_bytes(Context *context, const Array *array, size_t needed, size_t bytes) {
+    if (bytes != needed)
         fail(context, "%s%s needs %zu bytes of data, but has %zu", dtype_name(array->dtype),
-             array_shape_text(context, array), stored_bytes(array), bytes);
+             array_shape_text(context, array), needed, bytes);
 }
 
 static Numbers typed_field(Message tensor, DType dtype) {
@@ -77,28 +49,32 @@ static Numbers typed_field(Message tensor, DType dtype) {
     }
 }
 
-// Each number holds the bits of one unit, so narrow floats need no conversion.
+// Each number holds the bits of one element, or of a byte of packed ones, so narrow floats need no
+// conversion. Only in this encoding are those of 6 bits not packed.
 static const void *typed_data(Message tensor, const Array *array) {
     Context *context = tensor.context;
     Numbers numbers = typed_field(tensor, array->dtype);
+    bool is_packed = dtype_info(array->dtype)->bits != 6;
     size_t unit = (size_t)dtype_bytes(array->dtype);
-    require_bytes(context, array, (size_t)numbers_count(numbers) * unit);
+    size_t bytes = is_packed ? array_packed_bytes(array) : array_bytes(array);
+    require_bytes(context, array, bytes, (size_t)numbers_count(numbers) * unit);
     Message last_run = message_find(tensor, numbers.number).body;
-    if (numbers.type != WIRE_VARINT && message_bytes(last_run) == stored_bytes(array))
+    if (numbers.type != WIRE_VARINT && message_bytes(last_run) == bytes)
         return last_run.at;
-    uint8_t *data = allocate(context, stored_bytes(array), 1), *next = data;
+    uint8_t *data = allocate(context, bytes, 1), *next = data;
     for (uint64_t bits = 0; numbers_next(&numbers, &bits); next += unit) {
         bits = array->dtype == DTYPE_BOOL ? bits != 0 : bits;
         memcpy(next, &bits, unit);
     }
-    return data;
+    return is_packed ? array_unpack(context, array, data) : data;
 }
 
 static const char *external_entry(Message tensor, const char *key) {
+    const char *value = NULL;
     FOR_FIELDS (entry, tensor, TENSOR_EXTERNAL)
         if (strcmp(message_string(field_message(entry), ENTRY_KEY), key) == 0)
-            return message_string(entry.body, ENTRY_VALUE);
-    return NULL;
+            value = message_string(entry.body, ENTRY_VALUE);
+    return value;
 }
 
 static size_t external_number(Message tensor, const char *key, size_t absent) {
@@ -124,8 +100,8 @@ static const void *external_data(Message tensor, const Array *array, ExternalFil
         PUSH(context, files->paths, path);
     }
     size_t offset = external_number(tensor, "offset", 0);
-    size_t length = external_number(tensor, "length", stored_bytes(array));
-    require_bytes(context, array, length);
+    size_t length = external_number(tensor, "length", array_packed_bytes(array));
+    require_bytes(context, array, array_packed_bytes(array), length);
     if (offset > file->size || length > file->size - offset)
         fail(context,
              "its data is %zu bytes at offset %zu of %s, which has only %zu; that file is cut off "
@@ -135,13 +111,14 @@ static const void *external_data(Message tensor, const Array *array, ExternalFil
 }
 
 static const void *stored_data(Message tensor, const Array *array, ExternalFiles *files) {
+    Context *context = tensor.context;
     if (message_integer(tensor, TENSOR_LOCATION))
-        return external_data(tensor, array, files);
-    Message raw = message_child(tensor, TENSOR_RAW);
+        return array_unpack(context, array, external_data(tensor, array, files));
+    Message raw = field_message(message_find(tensor, TENSOR_RAW));
     if (message_bytes(raw) == 0)
         return typed_data(tensor, array);
-    require_bytes(tensor.context, array, message_bytes(raw));
-    return raw.at;
+    require_bytes(context, array, array_packed_bytes(array), message_bytes(raw));
+    return array_unpack(context, array, raw.at);
 }
 
 static void read_sizes(Array *array, Message message, int number) {
@@ -166,7 +143,7 @@ ModelConstant onnx_parse_tensor(Message tensor, ExternalFiles *files) {
     Array *array = &constant.array;
     array->dtype = onnx_type_require(context, message_integer(tensor, TENSOR_TYPE), "data_type");
     read_sizes(array, tensor, TENSOR_DIMS);
-    array->data = unpack(context, array, stored_data(tensor, array, files));
+    array->data = stored_data(tensor, array, files);
     context->place = outer_place;
     return constant;
 }
@@ -178,7 +155,7 @@ static int64_t sparse_offset(Context *context, const Array *dense, const Array *
     int64_t offset = 0;
     for (int axis = 0; axis < width; axis++) {
         int64_t size = indices->rank == 1 ? array_count(dense) : dense->sizes[axis];
-        int64_t index = scalar_read(indices->data, DTYPE_INT64, item * width + axis).integer;
+        int64_t index = scalar_read(indices->data, indices->dtype, item * width + axis).integer;
         if (index < 0 || index >= size)
             fail(context, "the sparse index %" PRId64 " is out of range", index);
         offset = offset * size + index;
@@ -190,12 +167,14 @@ ModelConstant onnx_parse_sparse_tensor(Message sparse, ExternalFiles *files) {
     Context *context = sparse.context;
     ModelConstant constant = onnx_parse_tensor(message_child(sparse, SPARSE_VALUES), files);
     Array values = constant.array, dense = {.dtype = values.dtype};
-    Array indices = onnx_parse_tensor(message_child(sparse, SPARSE_INDICES), files).array;
+    Array indices = {.dtype = DTYPE_INT64, .rank = 1};
+    if (message_has(sparse, SPARSE_INDICES))
+        indices = onnx_parse_tensor(message_child(sparse, SPARSE_INDICES), files).array;
     const char *outer_place = context->place;
     context->place = tensor_place(sparse, constant.name);
     read_sizes(&dense, sparse, SPARSE_DIMS);
     int64_t count = array_count(&values);
-    if (indices.dtype != DTYPE_INT64 ||
+    if (!dtype_is_integer(indices.dtype) ||
         array_count(&indices) != count * (indices.rank == 1 ? 1 : dense.rank))
         fail(context, "its sparse indices do not match its %" PRId64 " values", count);
     if (array_bytes(&dense) > MAX_SPARSE_BYTES - files->dense_bytes)

@@ -5,11 +5,11 @@
 
 #include "base/text.h"
 
-enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
+enum { MAX_FIELD_NUMBER = (1 << 29) - 1, MAX_GROUP_DEPTH = 100, MAX_PIECES = 1 << 16 };
 
 Message message_of_file(Context *context, const char *path, const void *data, size_t bytes) {
     const uint8_t *start = bytes ? data : (const void *)"";
-    return (Message){context, path, start, start, start + bytes};
+    return (Message){context, path, start, start, start + bytes, NULL};
 }
 
 void message_fail(Message message, const char *problem) {
@@ -43,27 +43,53 @@ static uint64_t take_number(Message *message, WireType type) {
     message_fail(*message, "a number does not end");
 }
 
-static Field take_field(Message *message) {
+static Field take_field(Message *message, int depth);
+
+static void pass_group(Message *message, int number, int depth) {
+    if (depth > MAX_GROUP_DEPTH)
+        message_fail(*message, "groups nest too deeply");
+    Field field = take_field(message, depth);
+    while (field.type != WIRE_GROUP_END)
+        field = take_field(message, depth);
+    if (field.number != number)
+        message_fail(field.body, "a group ends with the number of another");
+}
+
+// `depth` counts the groups that are open.
+static Field take_field(Message *message, int depth) {
     Message start = *message;
     uint64_t tag = take_number(message, WIRE_VARINT), type = tag & 7;
-    if (tag >> 3 == 0 || tag >> 3 > MAX_FIELD_NUMBER || (type > WIRE_BYTES && type != WIRE_FIXED32))
+    if (tag >> 3 == 0 || tag >> 3 > MAX_FIELD_NUMBER || type > WIRE_FIXED32 ||
+        (type == WIRE_GROUP_END && depth == 0))
         message_fail(start, "no field starts like this");
     Field field = {.number = (int)(tag >> 3), .type = (WireType)type, .body = *message};
-    if (type == WIRE_BYTES) {
+    if (type == WIRE_BYTES)
         field.body = take_bytes(message, take_number(message, WIRE_VARINT));
-    } else {
+    else if (type == WIRE_GROUP)
+        pass_group(message, field.number, depth + 1);
+    else if (type != WIRE_GROUP_END)
         field.bits = take_number(message, field.type);
-        field.body.end = message->at;
-    }
+    field.body.end = message->at;
+    field.body.more = NULL;
     return field;
 }
 
+static bool next_field(Message *message, Field *field) {
+    do {
+        while (message->at == message->end) {
+            if (!message->more)
+                return false;
+            *message = *message->more;
+        }
+        *field = take_field(message, 0);
+    } while (field->type == WIRE_GROUP);
+    return true;
+}
+
 bool message_next(Message *message, int number, Field *field) {
-    while (message->at < message->end) {
-        *field = take_field(message);
+    while (next_field(message, field))
         if (field->number == number)
             return true;
-    }
     return false;
 }
 
@@ -75,6 +101,7 @@ static void require_type(Field field, WireType type) {
 Field message_find(Message message, int number) {
     Field last = {.body = message};
     last.body.end = message.at;
+    last.body.more = NULL;
     FOR_FIELDS (field, message, number)
         last = field;
     return last;
@@ -93,7 +120,32 @@ const char *message_string(Message message, int number) {
 }
 
 Message message_child(Message message, int number) {
-    return field_message(message_find(message, number));
+    Message child = {message.context, message.path, message.file, message.at, message.at, NULL};
+    Message *last = &child;
+    int pieces = 0;
+    FOR_FIELDS (field, message, number) {
+        if (++pieces > MAX_PIECES)
+            message_fail(field.body, "a message is given in too many pieces");
+        if (pieces > 1) {
+            Message *piece = NEW(message.context, Message, 1);
+            last->more = piece;
+            last = piece;
+        }
+        *last = field_message(field);
+    }
+    return child;
+}
+
+Message message_oneof(Message message, uint32_t members) {
+    Message kept = message;
+    Field field;
+    int chosen = 0;
+    for (Message start = message; next_field(&message, &field); start = message)
+        if (field.number < 32 && (members >> field.number & 1) && field.number != chosen) {
+            chosen = field.number;
+            kept = start;
+        }
+    return kept;
 }
 
 Message field_message(Field field) {

@@ -4,14 +4,22 @@
 
 #include "base/context.h"
 
-typedef enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5 } WireType;
+typedef enum {
+    WIRE_VARINT,
+    WIRE_FIXED64,
+    WIRE_BYTES,
+    WIRE_GROUP,
+    WIRE_GROUP_END,
+    WIRE_FIXED32
+} WireType;
 
 // The part of a message that is still to be read. One that is absent is empty.
-typedef struct {
+typedef struct Message {
     Context *context;
     const char *path;
     const uint8_t *file; // what offsets count from
     const uint8_t *at, *end;
+    const struct Message *more; // the next piece of one that was given in several, or NULL
 } Message;
 
 typedef struct {
@@ -25,7 +33,8 @@ Message message_of_file(Context *context, const char *path, const void *data, si
 static inline size_t message_bytes(Message message) { return (size_t)(message.end - message.at); }
 _Noreturn void message_fail(Message message, const char *problem);
 
-// Reads up to and including the next field that has this number.
+// Reads up to and including the next field that has this number. Groups are passed over: no field
+// of ONNX is one.
 bool message_next(Message *message, int number, Field *field);
 // Declares `field` and sets it to each occurrence of a repeated field in turn.
 #define FOR_FIELDS(field, message, number)                \
@@ -37,7 +46,10 @@ Field message_find(Message message, int number);
 bool message_has(Message message, int number);
 int64_t message_integer(Message message, int number);
 const char *message_string(Message message, int number);
+// The occurrences of a message merge: it reads as all their fields, in order.
 Message message_child(Message message, int number);
+// The message without what a later member of a `oneof` has replaced. `members` has a bit for each.
+Message message_oneof(Message message, uint32_t members);
 
 Message field_message(Field field);
 const char *field_string(Field field);

@@ -21,17 +21,29 @@ struct Safetensors {
 };
 
 static const char *const type_names[DTYPE_COUNT] = {
-    [DTYPE_BOOL] = "BOOL",           [DTYPE_INT8] = "I8",
-    [DTYPE_INT16] = "I16",           [DTYPE_INT32] = "I32",
-    [DTYPE_INT64] = "I64",           [DTYPE_UINT8] = "U8",
-    [DTYPE_UINT16] = "U16",          [DTYPE_UINT32] = "U32",
-    [DTYPE_UINT64] = "U64",          [DTYPE_FLOAT16] = "F16",
-    [DTYPE_FLOAT32] = "F32",         [DTYPE_FLOAT64] = "F64",
-    [DTYPE_BFLOAT16] = "BF16",       [DTYPE_FLOAT8_E4M3FN] = "F8_E4M3",
-    [DTYPE_FLOAT8_E5M2] = "F8_E5M2", [DTYPE_FLOAT8_E8M0] = "F8_E8M0",
+    [DTYPE_BOOL] = "BOOL",
+    [DTYPE_INT8] = "I8",
+    [DTYPE_INT16] = "I16",
+    [DTYPE_INT32] = "I32",
+    [DTYPE_INT64] = "I64",
+    [DTYPE_UINT8] = "U8",
+    [DTYPE_UINT16] = "U16",
+    [DTYPE_UINT32] = "U32",
+    [DTYPE_UINT64] = "U64",
+    [DTYPE_FLOAT16] = "F16",
+    [DTYPE_FLOAT32] = "F32",
+    [DTYPE_FLOAT64] = "F64",
+    [DTYPE_BFLOAT16] = "BF16",
+    [DTYPE_FLOAT8_E4M3FN] = "F8_E4M3",
+    [DTYPE_FLOAT8_E5M2] = "F8_E5M2",
+    [DTYPE_FLOAT8_E8M0] = "F8_E8M0",
+    [DTYPE_FLOAT8_E4M3FNUZ] = "F8_E4M3FNUZ",
+    [DTYPE_FLOAT8_E5M2FNUZ] = "F8_E5M2FNUZ",
+    [DTYPE_FLOAT4_E2M1] = "F4",
 };
 
-bool safetensors_has_type(DType dtype) { return type_names[dtype] != NULL; }
+// F4 is only read: it is packed, and cannot hold an odd number of elements.
+bool safetensors_has_type(DType dtype) { return type_names[dtype] && dtype != DTYPE_FLOAT4_E2M1; }
 
 const Safetensors *safetensors_parse(Context *context, const char *path, Bytes contents) {
     const char *data = contents.data;
@@ -96,12 +108,12 @@ Array safetensors_get(Context *context, const Safetensors *file, const char *key
     Array array = {.dtype = entry_type(context, type, key)};
     for (size_t axis = 0; axis < json_array_size(shape); axis++)
         array_add_axis(context, &array, integer_at(shape, axis));
-    if ((size_t)(end - begin) != array_bytes(&array))
+    if ((size_t)(end - begin) != array_packed_bytes(&array))
         fail(context, "the tensor \"%s\" is %s%s, which does not match its %zu bytes", key,
              dtype_name(array.dtype), array_shape_text(context, &array), (size_t)(end - begin));
     if ((size_t)end > file->bytes)
         fail(context, "the file is cut off before the end of \"%s\"", key);
-    array.data = file->data + begin;
+    array.data = array_unpack(context, &array, (const uint8_t *)file->data + begin);
     context->place = outer_place;
     return array;
 }

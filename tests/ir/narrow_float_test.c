@@ -14,6 +14,8 @@ static const struct {
     {DTYPE_FLOAT8_E5M2, 0x1p-16f, 57344, INFINITY},
     {DTYPE_FLOAT8_E5M2FNUZ, 0x1p-17f, 57344, NAN},
     {DTYPE_FLOAT4_E2M1, 0.5f, 6, 6},
+    {DTYPE_FLOAT6_E2M3, 0.125f, 7.5f, 7.5f},
+    {DTYPE_FLOAT6_E3M2, 0.0625f, 28, 28},
 };
 
 Test(narrow_float, rounds_to_nearest_even) {

@@ -4,7 +4,17 @@
 #include "parse/onnx.h"
 #include "tests/onnx/wire.h"
 
-enum { FLOAT32 = 1, INT8 = 3, INT64 = 7, TEXT = 8, BOOL = 9, FLOAT16 = 10, INT4 = 22, UINT2 = 25 };
+enum {
+    FLOAT32 = 1,
+    INT8 = 3,
+    INT64 = 7,
+    TEXT = 8,
+    BOOL = 9,
+    FLOAT16 = 10,
+    INT4 = 22,
+    UINT2 = 25,
+    FLOAT6 = 27
+};
 
 #define GRAPH(...) FIELDS(MESSAGE(7, __VA_ARGS__), MESSAGE(8, INTEGER(2, 20)))
 #define TENSOR(size, type, ...) \
@@ -54,6 +64,8 @@ CONTEXT_TEST(onnx_reader, reads_every_encoding) {
     expect_values(WITH_CONSTANT(1, FLOAT16, INTEGER(5, 0xc200)), "-3");
     expect_values(WITH_CONSTANT(3, INT4, BYTES(9, "\x78\x0f")), "-8 7 -1");
     expect_values(WITH_CONSTANT(5, UINT2, INTEGER(5, 0xe4), INTEGER(5, 2)), "0 1 2 3 2");
+    expect_values(WITH_CONSTANT(5, FLOAT6, BYTES(9, "\x48\xf0\xc1\x0c")), "1 0.125 7.5 -2 1.5");
+    expect_values(WITH_CONSTANT(2, FLOAT6, INTEGER(5, 8), INTEGER(5, 63)), "1 -7.5");
     expect_values(WITH_CONSTANT(0, FLOAT32, BYTES(9, "")), "");
 }
 
@@ -69,6 +81,10 @@ CONTEXT_TEST(onnx_reader, makes_sparse_tensors_dense) {
     Text values = FIELDS(MESSAGE(1, TENSOR(1, FLOAT32, FLOAT(4, 7))), INTEGER(3, 2), INTEGER(3, 2));
     expect_values(GRAPH(MESSAGE(15, values, MESSAGE(2, TENSOR(1, INT64, INTEGER(7, 1))))),
                   "0 7 0 0");
+    expect_values(GRAPH(MESSAGE(15, values, MESSAGE(2, TENSOR(1, INT8, INTEGER(5, 3))))),
+                  "0 0 0 7");
+    expect_values(GRAPH(MESSAGE(15, MESSAGE(1, TENSOR(0, INT8, BYTES(9, ""))), INTEGER(3, 2))),
+                  "0 0");
     Text coordinates = TENSOR(1, INT64, INTEGER(1, 2), INTEGER(7, 1), INTEGER(7, 0));
     expect_values(GRAPH(MESSAGE(15, values, MESSAGE(2, coordinates))), "0 0 7 0");
     expect_failure(GRAPH(MESSAGE(15, values, MESSAGE(2, TENSOR(1, INT64, INTEGER(7, 4))))),
@@ -116,6 +132,58 @@ CONTEXT_TEST(onnx_reader, reads_sizes_and_attributes) {
     cr_expect(read[0].kind == ATTRIBUTE_REAL && read[0].reals[0] == 0.5);
     cr_expect(read[1].kind == ATTRIBUTE_INTEGER && read[1].count == 1 && read[1].integers[0] == 0);
     cr_expect(read[2].is_list && read[2].count == 0);
+}
+
+CONTEXT_TEST(onnx_reader, merges_a_message_that_is_given_twice) {
+    Text sizes = MESSAGE(2, MESSAGE(1, INTEGER(1, 4), STRING(2, "n")));
+    Text more_sizes = MESSAGE(2, MESSAGE(1, STRING(2, "m"), INTEGER(1, 3)));
+    Text input = MESSAGE(11, STRING(1, "x"), MESSAGE(2, MESSAGE(1, sizes), BYTES(4, "")),
+                         MESSAGE(2, MESSAGE(1, INTEGER(1, INT8), sizes)),
+                         MESSAGE(2, MESSAGE(1, more_sizes)));
+    Text value = MESSAGE(5, STRING(1, "value"), MESSAGE(5, TENSOR(2, INT8, INTEGER(5, 6))),
+                         MESSAGE(5, INTEGER(5, 7)));
+    Text axis = MESSAGE(5, STRING(1, "axis"), INTEGER(3, 1), INTEGER(3, 2));
+    Model *model = parse(FIELDS(GRAPH(input, NODE(1, "A", "x", "t", value)), BYTES(7, ""),
+                                MESSAGE(7, NODE(1, "B", "t", "y", axis))));
+    ModelValue x = model->inputs.items[0];
+    cr_assert(x.dtype == DTYPE_INT8 && x.rank == 2 && x.dimensions[1].size == 3);
+    cr_expect_str_eq(x.dimensions[0].name, "n");
+    cr_assert_eq(model->nodes.count, 2);
+    cr_expect_arr_eq(model->nodes.items[0].attributes.items[0].tensor->data, "\6\7", 2);
+    cr_expect_eq(model->nodes.items[1].attributes.items[0].integers[0], 2);
+    expect_values(WITH_CONSTANT(1, INT8, BYTES(9, "\1"), BYTES(9, "\2")),
+                  "2"); // bytes do not merge
+}
+
+static Text verbatim(Context *context, const char *bytes) {
+    Text text = {.context = context};
+    text_add(&text, bytes);
+    return text;
+}
+
+CONTEXT_TEST(onnx_reader, passes_over_groups) {
+    Text start = verbatim(context, "\x2b"), end = verbatim(context, "\x2c"); // of field 5
+    Text inner = FIELDS(start, BYTES(9, "\x2c"), end);
+    expect_values(WITH_CONSTANT(1, INT8, INTEGER(5, 3), start, INTEGER(5, 4), inner, end), "3");
+    expect_failure(WITH_CONSTANT(1, INT8, start, inner), "does not end");
+    expect_failure(WITH_CONSTANT(1, INT8, end), "no field starts like this");
+    expect_failure(WITH_CONSTANT(1, INT8, start, verbatim(context, "\x34")), "number of another");
+    for (int k = 0; k < 10; k++)
+        start = FIELDS(start, start);
+    expect_failure(WITH_CONSTANT(1, INT8, start), "nest too deeply");
+}
+
+CONTEXT_TEST(onnx_reader, takes_the_highest_version_of_a_domain) {
+    Model *model =
+        parse(FIELDS(GRAPH(NODE(1, "F", "x", "y", STRING(7, "my"))),
+                     MESSAGE(8, STRING(1, "ai.onnx"), INTEGER(2, 22)), MESSAGE(8, INTEGER(2, 21)),
+                     FUNCTION("F", MESSAGE(9, INTEGER(2, 23)))));
+    cr_expect(model->opsets.count == 1 && model->opsets.items[0].version == 22);
+}
+
+CONTEXT_TEST(onnx_reader, drops_the_notes_of_tools) {
+    Text note = MESSAGE(5, STRING(1, "__note"), BYTES(4, "a\0b"));
+    cr_expect_eq(parse(GRAPH(NODE(1, "Relu", "x", "y", note)))->nodes.items[0].attributes.count, 0);
 }
 
 CONTEXT_TEST(onnx_reader, inlines_functions) {

@@ -57,6 +57,7 @@ CONTEXT_TEST(files, npy_as_numpy_writes_it) {
         {1, HEADER(">u2", True, "(2L, 1L, 2L)"), BYTES("\0\1\0\3\0\2\0\4"),
          "uint16[2, 1, 2] 1 2 3 4"},
         {1, HEADER("|V2", False, "(1,)"), BYTES("\xC0\x3F"), "bfloat16[1] 1.5"},
+        {1, HEADER("<f1", False, "(2,)"), BYTES("\x3E\xC0"), "float8_e5m2[2] 1.5 -2"},
         {1, HEADER("|b1", True, "(0, 3)"), BYTES(""), "bool[0, 3]"},
     };
     Folder folder = folder_new(context);
@@ -105,6 +106,9 @@ static const char *model_beside_weights(Context *context) {
             context,
             "{'__metadata__': {}, 'w': {'dtype': 'I8', 'shape': [2], 'data_offsets': [0, 2]},"
             " 'fc.bias': {'dtype': 'BF16', 'shape': [], 'data_offsets': [2, 4]},"
+            " 'e4': {'dtype': 'F8_E4M3FNUZ', 'shape': [2], 'data_offsets': [2, 4]},"
+            " 'e5': {'dtype': 'F8_E5M2FNUZ', 'shape': [2], 'data_offsets': [2, 4]},"
+            " 'nibbles': {'dtype': 'F4', 'shape': [4], 'data_offsets': [2, 4]},"
             " 'odd': {'dtype': 'C64', 'shape': [0], 'data_offsets': [4, 4]},"
             " 'short': {'dtype': 'F32', 'shape': [2], 'data_offsets': [0, 4]},"
             " 'past': {'dtype': 'F32', 'shape': [], 'data_offsets': [4, 8]}}",
@@ -124,6 +128,9 @@ CONTEXT_TEST(files, constants_from_files) {
     static const char *const cases[][2] = {
         {"'file': 'w.safetensors'", "int8[2] 1 -1"},
         {"'file': './sub/../w.safetensors', 'key': 'fc.bias'", "bfloat16[] 1.5"},
+        {"'file': 'w.safetensors', 'key': 'e4'", "float8_e4m3fnuz[2] -1 0.9375"},
+        {"'file': 'w.safetensors', 'key': 'e5'", "float8_e5m2fnuz[2] -1 0.875"},
+        {"'file': 'w.safetensors', 'key': 'nibbles'", "float4_e2m1[4] 0 -2 -6 1.5"},
         {"'file': 'w.npy', 'dtype': 'float32', 'shape': [1]", "float32[1] 1.5"},
     };
     const char *path = model_beside_weights(context);

@@ -69,7 +69,8 @@ static Size count_windows(Graph *graph, const Window *window, int axis, bool cei
     Size before_end = index_add(window->input.at[axis], window->begins.at[axis]);
     Size padded = index_add(before_end, window->ends.at[axis]);
     Index room = index_subtract(padded, span(window, axis));
-    if (!sizes_satisfy(graph, index_nonnegative(room)))
+    Index overhang = ceil_mode ? index_offset(stride, -1) : graph_size(graph, 0); // at most
+    if (!sizes_satisfy(graph, index_nonnegative(index_add(room, overhang))))
         fail(graph->context,
              "the window spans %s cells of spatial axis %d, but the input has %s with its padding: "
              "the spatial sizes are %s, the kernel is %s",

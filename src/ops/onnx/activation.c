@@ -1,15 +1,23 @@
 // ONNX's activation functions.
+#include <float.h>
+
 #include "ops/onnx/common.h"
 #include "ops/shared/formula.h"
 #include "ops/shared/normalize.h"
 #include "ops/shared/reduce.h"
 
+// A second input is what the activation gates.
 static Tensor *formula(Call *call) {
-    Tensor *x = call_input(call, 0);
+    Tensor *x = call_input(call, 0), *gated = call_input(call, 1);
     Activation activation = {call->datum, call_real(call, "alpha"),
                              call_real(call, call->datum == FORMULA_SELU ? "gamma" : "beta")};
-    return build_map(call->graph, x->shape, formula_apply(activation, element_of(x)),
-                     formula_dtype(activation.formula, x->dtype));
+    Expr result = formula_apply(activation, element_of(x));
+    if (gated) {
+        require_same_dtype(x, gated);
+        require_shape(call->graph, gated, "B", x->shape);
+        result = expr_multiply(result, expr_load(gated, shape_variables(x->shape)));
+    }
+    return build_map(call->graph, x->shape, result, formula_dtype(activation.formula, x->dtype));
 }
 
 static Tensor *gelu(Call *call) {
@@ -17,10 +25,21 @@ static Tensor *gelu(Call *call) {
     return formula(call);
 }
 
+// From opset 6, a limit that is left out is the last finite number: a float32 while it is an
+// attribute, and then one of the input's type.
+static Expr clip_limit(const Call *call, const char *name, double sign) {
+    DType dtype = call_input(call, 0)->dtype;
+    if (call_has(call, name))
+        return call_scalar(call, name, dtype);
+    if (call->opset < 6 || !dtype_is_float(dtype))
+        return NULL;
+    double last = call->opset < 11 ? FLT_MAX : last_finite(dtype);
+    return expr_number(call->pool, dtype, sign * last);
+}
+
 static Tensor *clip(Call *call) {
     Tensor *x = call_input(call, 0);
-    Expr low = call_has(call, "min") ? call_scalar(call, "min", x->dtype) : NULL;
-    Expr high = call_has(call, "max") ? call_scalar(call, "max", x->dtype) : NULL;
+    Expr low = clip_limit(call, "min", -1), high = clip_limit(call, "max", 1);
     return build_map(call->graph, x->shape, formula_clip(element_of(x), low, high), x->dtype);
 }
 
@@ -99,6 +118,8 @@ static const Operator rows[] = {
     ROW(1, "Tanh(X)", formula, FORMULA_TANH),
     ROW(10, "ThresholdedRelu(X; alpha: real = 1)", formula, FORMULA_THRESHOLDED_RELU),
     ROW(20, "Gelu(X; approximate: none|tanh = none)", gelu),
+    ROW(28, "SwiGLU(A, B; alpha: real = 1)", formula, FORMULA_SWISH),
+    ROW(29, "GeGLU(A, B; approximate: none|tanh = none)", gelu),
     ROW(1, "Clip(input; min: real?, max: real?)", clip),
     ROW(11, "Clip(input, min?, max?)", clip),
     ROW(1, "PRelu(X, slope)", parametric_relu),

@@ -1,5 +1,7 @@
 // ONNX's elementwise arithmetic, comparisons, logic and casts.
-#include "ir/procedure.h"
+#include <float.h>
+#include <math.h>
+
 #include "ops/onnx/common.h"
 #include "ops/shared/formula.h"
 
@@ -29,6 +31,16 @@ static Tensor *swapped(Call *call) {
     return build_binary(call->graph, call->datum, second_operand(call), call_input(call, 0));
 }
 
+// An odd integer that is too large for a float becomes an even one, and its power loses its sign.
+static Expr restore_sign(Expr power, Expr base, Expr exponent) {
+    int digits = power->dtype == DTYPE_FLOAT64 ? DBL_MANT_DIG : FLT_MANT_DIG;
+    Expr size = expr_unary(OP_ABS, expr_cast(exponent, power->dtype));
+    Expr was_odd = expr_and(expr_cast(expr_and(exponent, expr_like(exponent, 1)), DTYPE_BOOL),
+                            expr_less_equal(expr_like(size, ldexp(1, digits)), size));
+    return expr_select(expr_and(was_odd, expr_less(base, expr_like(base, 0))),
+                       expr_unary(OP_NEGATE, power), power);
+}
+
 // The result has the type of the base, whatever that of the exponent.
 static Tensor *power(Call *call) {
     Tensor *operands[] = {call_input(call, 0), second_operand(call)};
@@ -40,6 +52,8 @@ static Tensor *power(Call *call) {
                                              : DTYPE_INT64;
     Expr result =
         expr_binary(OP_POWER, expr_cast(elements[0], dtype), expr_cast(elements[1], dtype));
+    if (dtype_is_float(base) && dtype_is_integer(exponent))
+        result = restore_sign(result, elements[0], elements[1]);
     return build_map(call->graph, shape, result, base);
 }
 
@@ -50,8 +64,12 @@ static Tensor *modulo(Call *call) {
         return build_binary(call->graph, OP_REMAINDER, operands[0], operands[1]);
     Expr elements[2];
     Shape shape = broadcast_elements(call->graph, operands, 2, elements);
-    return build_map(call->graph, shape, formula_modulo(elements[0], elements[1]),
-                     operands[0]->dtype);
+    Expr rest = formula_modulo(elements[0], elements[1]), zero = expr_like(rest, 0);
+    if (dtype_is_float(rest->dtype)) // even a zero has the sign of the divisor
+        rest = expr_select(expr_equal(rest, zero),
+                           expr_select(expr_less(elements[1], zero), expr_like(rest, -0.0), zero),
+                           rest);
+    return build_map(call->graph, shape, rest, operands[0]->dtype);
 }
 
 static Tensor *bit_shift(Call *call) {
@@ -112,18 +130,21 @@ static Tensor *is_infinite(Call *call) {
     return graph_map(call->graph, x->shape, result);
 }
 
-// A cast to float8_e8m0 takes the nearest power of two. This moves on to the one that the node asks
-// for.
+// A cast to float8_e8m0 takes the nearest power of two. This gives the one that the node asks for.
 static Expr round_to_power(const Call *call, Expr value) {
     enum { UP, DOWN, NEAREST };
-    value = expr_unary(OP_ABS, expr_cast(value, DTYPE_FLOAT32));
-    Expr nearest = expr_cast(saturating_cast(value, DTYPE_FLOAT8_E8M0), DTYPE_FLOAT32);
+    value = expr_unary(
+        OP_ABS, expr_cast(value, dtype_is_float(value->dtype) ? value->dtype : DTYPE_FLOAT64));
+    double most = last_finite(DTYPE_FLOAT8_E8M0);
+    Expr held = formula_clip(value, expr_like(value, 1 / most), expr_like(value, most));
+    Expr power = expr_cast(expr_cast(held, DTYPE_FLOAT8_E8M0), DTYPE_FLOAT32);
     int mode = call_choice(call, "round_mode");
-    if (mode == NEAREST)
-        return value;
-    Expr missed = mode == UP ? expr_less(nearest, value) : expr_less(value, nearest);
-    return expr_select(missed, expr_multiply(nearest, expr_like(value, mode == UP ? 2 : 0.5)),
-                       nearest);
+    if (mode != NEAREST)
+        power = expr_select(mode == UP ? expr_less(power, held) : expr_less(held, power),
+                            expr_multiply(power, expr_like(power, mode == UP ? 2 : 0.5)), power);
+    return call_flag(call, "saturate")
+               ? power
+               : expr_select(expr_equal(held, value), power, expr_like(power, NAN));
 }
 
 static Tensor *cast(Call *call) {
@@ -131,7 +152,9 @@ static Tensor *cast(Call *call) {
     DType dtype = like ? like->dtype : onnx_dtype(call, "to", DTYPE_NONE);
     if (dtype == x->dtype)
         return x;
-    Expr value = dtype == DTYPE_FLOAT8_E8M0 ? round_to_power(call, element_of(x)) : element_of(x);
+    Expr value = element_of(x);
+    if (dtype == DTYPE_FLOAT8_E8M0)
+        return build_map(call->graph, x->shape, round_to_power(call, value), dtype);
     Expr result = call_flag(call, "saturate") ? saturating_cast(value, dtype) : value;
     // Until opset 24, infinities became NaN in these two types even under `saturate`.
     if (call->opset < 24 && (dtype == DTYPE_FLOAT8_E4M3FNUZ || dtype == DTYPE_FLOAT8_E5M2FNUZ))
@@ -140,21 +163,28 @@ static Tensor *cast(Call *call) {
     return build_map(call->graph, x->shape, result, dtype);
 }
 
+// A type with the same bits, whose bytes in memory hold those and nothing more.
+static DType plain_bits(DType dtype) {
+    return dtype == DTYPE_INT4   ? DTYPE_UINT4
+           : dtype == DTYPE_INT2 ? DTYPE_UINT2
+           : dtype == DTYPE_BOOL ? DTYPE_UINT8
+                                 : dtype;
+}
+
 static Tensor *bit_cast(Call *call) {
     Tensor *x = call_input(call, 0);
     DType dtype = onnx_dtype(call, "to", DTYPE_NONE);
-    if (dtype_bytes(dtype) != dtype_bytes(x->dtype) || dtype_info(dtype)->bits < 8 ||
-        (dtype_info(x->dtype)->bits < 8 && x->dtype != DTYPE_BOOL))
-        fail(call->context, "%s and %s are not the same whole number of bytes",
-             dtype_name(x->dtype), dtype_name(dtype));
-    Size bytes = index_scale(shape_count(call->pool, x->shape), dtype_bytes(dtype));
-    return graph_call(call->graph, &procedure_copy_bytes, TUPLE(bytes), TENSORS(x),
-                      TENSORS(tensor_new(call->pool, dtype, x->shape)));
+    if (dtype_info(plain_bits(dtype))->bits != dtype_info(plain_bits(x->dtype))->bits)
+        fail(call->context, "%s and %s differ in their number of bits", dtype_name(x->dtype),
+             dtype_name(dtype));
+    x = build_cast(call->graph, x, plain_bits(x->dtype));
+    return build_cast(call->graph, build_reinterpret(call->graph, x, plain_bits(dtype), x->shape),
+                      dtype);
 }
 
 // An operator that broadcast only on request before opset 7.
-#define BINARY(name, ...)                                                \
-    ROW(1, name "(A, B; broadcast: bool = 0, axis: int?)", __VA_ARGS__), \
+#define BINARY(name, ...)                                               \
+    ROW(1, name "(A, B; broadcast: int = 0, axis: int?)", __VA_ARGS__), \
         ROW(7, name "(A, B)", __VA_ARGS__)
 #define CAST_ATTRIBUTES "saturate: bool = 1, round_mode: up|down|nearest = up"
 
@@ -171,8 +201,10 @@ static const Operator rows[] = {
     ROW(9, "Cosh(X)", unary, OP_COSH),
     ROW(9, "Erf(X)", unary, OP_ERF),
     ROW(1, "Exp(X)", unary, OP_EXP),
+    ROW(29, "Expm1(input)", unary, OP_EXPM1),
     ROW(1, "Floor(X)", unary, OP_FLOOR),
     ROW(1, "Log(X)", unary, OP_LOG),
+    ROW(29, "Log1p(input)", unary, OP_LOG1P),
     ROW(1, "Neg(X)", unary, OP_NEGATE),
     ROW(11, "Round(X)", unary, OP_ROUND_EVEN),
     ROW(7, "Sin(X)", unary, OP_SIN),
@@ -204,7 +236,7 @@ static const Operator rows[] = {
     ROW(1, "Sum(data...)", variadic, OP_ADD),
     ROW(1, "Mean(data...)", mean),
     ROW(9, "Where(condition, X, Y)", where),
-    ROW(10, "IsInf(X; detect_negative: bool = 1, detect_positive: bool = 1)", is_infinite),
+    ROW(10, "IsInf(X; detect_negative: int = 1, detect_positive: int = 1)", is_infinite),
     ROW(6, "Cast(input; to: int, " CAST_ATTRIBUTES ")", cast),
     ROW(15, "CastLike(input, target_type; " CAST_ATTRIBUTES ")", cast),
     ROW(26, "BitCast(input; to: int)", bit_cast),

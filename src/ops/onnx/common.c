@@ -1,10 +1,12 @@
 // Helpers for the builders of ONNX operators.
 #include "ops/onnx/common.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 
 #include "ir/print.h"
+#include "ir/procedure.h"
 #include "model/onnx_type.h"
 #include "ops/shared/formula.h"
 
@@ -85,18 +87,28 @@ Expr item_of(Tensor *vector, Index position) { return expr_load(vector, TUPLE(po
 
 Expr real_of(Index index) { return expr_cast(index, DTYPE_FLOAT32); }
 
-Expr saturating_cast(Expr value, DType dtype) {
+double last_finite(DType dtype) {
     const DTypeInfo *type = dtype_info(dtype);
-    if (!type->decode || type->bits != 8)
+    if (!type->decode)
+        return dtype == DTYPE_FLOAT64 ? DBL_MAX : FLT_MAX;
+    uint32_t code = (1u << (type->bits - (dtype != DTYPE_FLOAT8_E8M0))) - 1;
+    while (!isfinite(type->decode(code)))
+        code--;
+    return type->decode(code);
+}
+
+Expr saturating_cast(Expr value, DType dtype) {
+    if (!dtype_is_float(dtype) || dtype_info(dtype)->bits != 8)
         return expr_cast(value, dtype);
-    float least = INFINITY, most = 0;
-    for (uint32_t code = 0; code <= UINT8_MAX; code++)
-        if (isfinite(type->decode(code))) {
-            least = fminf(least, type->decode(code));
-            most = fmaxf(most, type->decode(code));
-        }
-    value = expr_cast(value, DTYPE_FLOAT32);
-    return expr_cast(formula_clip(value, expr_like(value, least), expr_like(value, most)), dtype);
+    value = expr_cast(value, dtype_computed(dtype_fractional(value->dtype)));
+    double most = last_finite(dtype);
+    return expr_cast(formula_clip(value, expr_like(value, -most), expr_like(value, most)), dtype);
+}
+
+Tensor *build_reinterpret(Graph *graph, Tensor *x, DType dtype, Shape shape) {
+    Size bytes = index_scale(shape_count(graph->pool, shape), dtype_bytes(dtype));
+    return graph_call(graph, &procedure_copy_bytes, TUPLE(bytes), TENSORS(x),
+                      TENSORS(tensor_new(graph->pool, dtype, shape)));
 }
 
 TensorList split_into(const Call *call, Tensor *x, int axis, ExprList sizes) {

@@ -50,8 +50,12 @@ int64_t fixed_size(const Call *call, Size size, const char *what);
 Expr item_of(Tensor *vector, Index position);
 // An index as a float32.
 Expr real_of(Index index);
+// The greatest finite value of a float.
+double last_finite(DType dtype);
 // `value` as `dtype`, with the values that a float of 8 bits cannot hold taken to its limits.
 Expr saturating_cast(Expr value, DType dtype);
+// The bytes of x as a tensor of another type and shape, which has as many.
+Tensor *build_reinterpret(Graph *graph, Tensor *x, DType dtype, Shape shape);
 
 // Consecutive parts of x, whose sizes must add up to its own.
 TensorList split_into(const Call *call, Tensor *x, int axis, ExprList sizes);

@@ -83,31 +83,29 @@ static Tensor *norm_pool(Call *call) {
     return build_cast(graph, build_with_number(graph, OP_POWER, sums, 1 / power), x->dtype);
 }
 
-// As in ONNX's reference, the offsets refer to the shape before output_shape pads it.
+static Shape unpooled_shape(const Call *call, const Tensor *x) {
+    Shape kernel = call_shape(call, "kernel_shape");
+    require_count(call, "kernel_shape", kernel.rank, rank_of(x) - 2);
+    if (call_has(call, "output_shape")) {
+        Shape shape = call_shape(call, "output_shape");
+        require_count(call, "output_shape", shape.rank, rank_of(x));
+        return shape;
+    }
+    WindowOptions options = call_window_options(call);
+    Window window =
+        window_transposed(call->graph, tuple_slice(x->shape, 2, rank_of(x)), kernel, &options);
+    return tuple_join(tuple_slice(x->shape, 0, 2), window.output);
+}
+
 static Tensor *max_unpool(Call *call) {
     Graph *graph = call->graph;
     Tensor *x = call_input(call, 0), *offsets = call_input(call, 1);
     require_rank(x, "X", 3, MAX_RANK);
     require_shape(graph, offsets, "I", x->shape);
-    WindowOptions options = {.strides = call_integers(call, "strides"),
-                             .pads = call_integers(call, "pads")};
-    Shape kernel = call_shape(call, "kernel_shape");
-    require_count(call, "kernel_shape", kernel.rank, rank_of(x) - 2);
-    Window window =
-        window_transposed(graph, tuple_slice(x->shape, 2, rank_of(x)), kernel, &options);
-    Shape shape = tuple_join(tuple_slice(x->shape, 0, 2), window.output);
+    Shape shape = unpooled_shape(call, x);
     Tensor *zeros = build_filled(graph, TUPLE(shape_count(call->pool, shape)), x->dtype, 0);
-    Tensor *y = build_reshape(
+    return build_reshape(
         graph, build_scatter(graph, zeros, offsets, x, 0, COMBINE_ASSIGN, INDEXING_STRICT), shape);
-    if (!call_has(call, "output_shape"))
-        return y;
-    Tuple ends = call_shape(call, "output_shape"), begins = ends;
-    require_count(call, "output_shape", ends.rank, shape.rank);
-    for (int axis = 0; axis < shape.rank; axis++) {
-        begins.at[axis] = graph_size(graph, 0);
-        ends.at[axis] = index_subtract(ends.at[axis], shape.at[axis]);
-    }
-    return build_pad(graph, y, begins, ends, PAD_CONSTANT, NULL);
 }
 
 static Tensor *columns_to_image(Call *call) {
@@ -142,7 +140,7 @@ static const Operator rows[] = {
         "ConvTranspose(X, W, B?; output_padding: ints?, output_shape: ints?, " CONV_ATTRIBUTES ")",
         convolution, true),
     ROW(1, "MaxPool(X; storage_order: bool = 0, " POOL_ATTRIBUTES ") -> Y, Indices?", max_pool),
-    ROW(1, "AveragePool(X; count_include_pad: bool = 0, " POOL_ATTRIBUTES ")", average_pool),
+    ROW(1, "AveragePool(X; count_include_pad: int = 0, " POOL_ATTRIBUTES ")", average_pool),
     ROW(2, "LpPool(X; p: int = 2, " POOL_ATTRIBUTES ")", norm_pool),
     ROW(1, "GlobalMaxPool(X)", global_max_pool),
     ROW(1, "GlobalAveragePool(X)", global_average_pool),

@@ -15,14 +15,6 @@ static Tensor *gather_elements(Call *call) {
                                  call_axis(call, "axis", rank_of(x)), INDEXING_STRICT);
 }
 
-static Tensor *scatter_elements(Call *call) {
-    Tensor *x = call_input(call, 0);
-    require_same_dtype(x, call_input(call, 2));
-    return build_scatter_elements(call->graph, x, call_input(call, 1), call_input(call, 2),
-                                  call_axis(call, "axis", rank_of(x)),
-                                  call_choice(call, "reduction"), INDEXING_STRICT);
-}
-
 // The last axis of `indices` holds positions on the axes of x that follow the `shared` ones.
 // Returns the shape of the slices that they pick, and sets the position in x of each of its
 // elements.
@@ -58,23 +50,84 @@ static Tensor *gather_slices(Call *call) {
     return build_view(call->graph, call_input(call, 0), shape, position);
 }
 
-static Tensor *scatter(const Call *call, Tensor *updates, Tuple position, Combine combine) {
+static Tensor *scatter(const Call *call, Tensor *x, Tensor *updates, Tuple position,
+                       Combine combine) {
     Nest nest = nest_over(call->pool, updates->shape);
-    nest.base = call_input(call, 0);
-    require_same_dtype(nest.base, updates);
+    nest.base = x;
+    require_same_dtype(x, updates);
     nest.store = position;
     nest.combine = combine;
     nest.body = element_of(updates);
     return graph_add(call->graph, &nest, updates->dtype);
 }
 
-static Tensor *scatter_slices(Call *call) {
+// The datum of a scatter's row.
+enum { BY_ELEMENTS, BY_SLICES };
+
+// These scatter to, and gather from, the node's indices in a tensor with the shape of its data.
+static Tensor *scatter_to(const Call *call, Tensor *x, Tensor *updates, Combine combine) {
+    if (call->datum == BY_ELEMENTS)
+        return build_scatter_elements(call->graph, x, call_input(call, 1), updates,
+                                      call_axis(call, "axis", rank_of(x)), combine,
+                                      INDEXING_STRICT);
     Tuple position;
     Shape shape = pick_slices(call, 0, &position);
-    Tensor *updates = call_input(call, 2);
     require_shape(call->graph, updates, "updates", shape);
-    return scatter(call, build_reshape(call->graph, updates, shape), position,
-                   call_choice(call, "reduction"));
+    return scatter(call, x, build_reshape(call->graph, updates, shape), position, combine);
+}
+
+static Tensor *gather_from(const Call *call, Tensor *x) {
+    if (call->datum == BY_ELEMENTS)
+        return build_gather_elements(call->graph, x, call_input(call, 1),
+                                     call_axis(call, "axis", rank_of(x)), INDEXING_STRICT);
+    Tuple position;
+    Shape shape = pick_slices(call, 0, &position);
+    return build_view(call->graph, x, shape, position);
+}
+
+// The sum at each cell of its own value and its updates, each divided by the cell's count.
+static Expr sum_shares(const Call *call, Tensor *counts) {
+    Tensor *own = build_binary(call->graph, OP_DIVIDE,
+                               build_cast(call->graph, call_input(call, 0), counts->dtype), counts);
+    Tensor *others = build_binary(call->graph, OP_DIVIDE,
+                                  build_cast(call->graph, call_input(call, 2), counts->dtype),
+                                  gather_from(call, counts));
+    return element_of(scatter_to(call, own, others, COMBINE_SUM));
+}
+
+// A sum may overflow where the mean does not, and a sum of shares cannot. Integers round down.
+static Tensor *scatter_mean(const Call *call, Tensor *x, Tensor *updates) {
+    Graph *graph = call->graph;
+    if (x->dtype == DTYPE_BOOL)
+        fail(call->context, "bools have no mean");
+    DType wide = dtype_is_float(x->dtype) ? DTYPE_FLOAT64 : dtype_summed(x->dtype);
+    Tensor *counts = scatter_to(call, build_filled(graph, x->shape, wide, 1),
+                                build_filled(graph, updates->shape, wide, 1), COMBINE_SUM);
+    Expr count = element_of(counts);
+    Expr sum = element_of(scatter_to(call, build_cast(graph, x, wide),
+                                     build_cast(graph, updates, wide), COMBINE_SUM));
+    Expr mean = NULL;
+    if (dtype_is_float(wide)) {
+        mean = expr_divide(sum, count);
+        if (x->dtype == wide)
+            mean = expr_select(formula_apply((Activation){.formula = FORMULA_IS_FINITE}, sum), mean,
+                               sum_shares(call, counts));
+    } else {
+        Expr whole = sum_shares(call, counts);
+        Expr rest = expr_subtract(sum, expr_multiply(whole, count)); // exact, though both may wrap
+        mean =
+            expr_add(whole, expr_divide(expr_subtract(rest, formula_modulo(rest, count)), count));
+    }
+    return build_map(graph, x->shape, mean, x->dtype);
+}
+
+static Tensor *scatter_updates(Call *call) {
+    enum { MEAN = COMBINE_MIN + 1 };
+    Tensor *x = call_input(call, 0), *updates = call_input(call, 2);
+    require_same_dtype(x, updates);
+    int reduction = call_choice(call, "reduction");
+    return reduction == MEAN ? scatter_mean(call, x, updates)
+                             : scatter_to(call, x, updates, reduction);
 }
 
 // Fails, or else has the run check, unless each element of `values` is in [0, most].
@@ -106,7 +159,7 @@ static Tensor *update_cache(Call *call) {
             require_at_most(call, starts, index_subtract(capacity, count), "write_indices");
         at.at[axis] = index_clamp(slot, index_offset(capacity, -1));
     }
-    return scatter(call, update, at, COMBINE_ASSIGN);
+    return scatter(call, cache, update, at, COMBINE_ASSIGN);
 }
 
 static Tensor *reverse_sequence(Call *call) {
@@ -125,17 +178,17 @@ static Tensor *reverse_sequence(Call *call) {
     return build_view(call->graph, x, x->shape, at);
 }
 
-// The choices are in the order of Combine.
-#define REDUCTION "reduction: none|add|mul|max|min = none"
+// The choices before the mean are in the order of Combine.
+#define REDUCTION "reduction: none|add|mul|max|min|mean = none"
 
 static const Operator rows[] = {
     ROW(1, "Gather(data, indices; axis: int = 0)", gather),
     ROW(11, "GatherElements(data, indices; axis: int = 0)", gather_elements),
     ROW(11, "GatherND(data, indices; batch_dims: int = 0)", gather_slices),
-    ROW(9, "Scatter(data, indices, updates; axis: int = 0)", scatter_elements),
+    ROW(9, "Scatter(data, indices, updates; axis: int = 0)", scatter_updates, BY_ELEMENTS),
     ROW(11, "ScatterElements(data, indices, updates; axis: int = 0, " REDUCTION ")",
-        scatter_elements),
-    ROW(11, "ScatterND(data, indices, updates; " REDUCTION ")", scatter_slices),
+        scatter_updates, BY_ELEMENTS),
+    ROW(11, "ScatterND(data, indices, updates; " REDUCTION ")", scatter_updates, BY_SLICES),
     ROW(24,
         "TensorScatter(past_cache, update, write_indices?; axis: int = -2, "
         "mode: linear|circular = linear)",

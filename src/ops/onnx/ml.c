@@ -23,8 +23,12 @@ Tensor *attribute_as(const Call *call, const char *name, DType dtype, Shape shap
     return build_cast(call->graph, build_reshape(call->graph, numbers, shape), dtype);
 }
 
+bool has_numbers(const Call *call, const char *name) {
+    return call_has(call, name) && shape_max_count(call_tensor(call, name)->shape) > 0;
+}
+
 void refuse_strings(const Call *call, const char *name) {
-    if (call_has(call, name))
+    if (call_strings(call, name).count)
         fail(call->context,
              "string tensors are not supported; encode the strings in %s as integers, and export "
              "the model again",

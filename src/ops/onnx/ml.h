@@ -19,6 +19,8 @@ typedef enum {
 Tensor *sample_matrix(const Call *call, DType dtype);
 // An attribute's numbers as a tensor of this type and shape, or a failure.
 Tensor *attribute_as(const Call *call, const char *name, DType dtype, Shape shape);
+// Whether the node gives a list that is not empty. Converters write the others to mean nothing.
+bool has_numbers(const Call *call, const char *name);
 // Fails if the node has this attribute, which holds strings.
 void refuse_strings(const Call *call, const char *name);
 

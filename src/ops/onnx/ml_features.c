@@ -18,9 +18,9 @@ static Tensor *scaler(Call *call) {
     Tensor *x = call_input(call, 0);
     DType dtype = dtype_fractional(x->dtype);
     Expr value = expr_cast(element_of(x), dtype);
-    if (call_has(call, "offset"))
+    if (has_numbers(call, "offset"))
         value = expr_subtract(value, for_each_feature(call, "offset", dtype));
-    if (call_has(call, "scale"))
+    if (has_numbers(call, "scale"))
         value = expr_multiply(value, for_each_feature(call, "scale", dtype));
     return build_map(call->graph, x->shape, value, DTYPE_FLOAT32);
 }
@@ -34,7 +34,7 @@ static Tensor *imputer(Call *call) {
     Tensor *x = call_input(call, 0);
     bool is_real = dtype_is_float(x->dtype);
     const char *fills = is_real ? "imputed_value_floats" : "imputed_value_int64s";
-    if (!call_has(call, fills))
+    if (!has_numbers(call, fills))
         fail(call->context, "an input of %s needs the attribute \"%s\"", dtype_name(x->dtype),
              fills);
     Expr missing =
@@ -124,12 +124,12 @@ static Tensor *one_hot_encoder(Call *call) {
 // The one of an encoder's lists of integers, of floats or in a tensor that the node has.
 static Tensor *encoder_list(const Call *call, const char *integers, const char *reals,
                             const char *tensor) {
-    Tensor *list = call_tensor(call, call_has(call, integers) ? integers
-                                     : call_has(call, reals)  ? reals
-                                                              : tensor);
+    Tensor *list = call_tensor(call, has_numbers(call, integers) ? integers
+                                     : has_numbers(call, reals)  ? reals
+                                                                 : tensor);
     if (!list || rank_of(list) != 1)
         fail(call->context, "it needs a list in %s, %s or %s", integers, reals, tensor);
-    return call_has(call, reals) ? build_cast(call->graph, list, DTYPE_FLOAT32) : list;
+    return has_numbers(call, reals) ? build_cast(call->graph, list, DTYPE_FLOAT32) : list;
 }
 
 static Tensor *label_encoder(Call *call) {
@@ -210,17 +210,19 @@ static Tensor *term_frequencies(Call *call) {
     int64_t last = 0;
     for (int k = 0; k < columns.count; k++)
         last = larger(last, smaller(columns.at[k], MAX_TENSOR_ELEMENTS));
+    int mode = call_choice(call, "mode");
+    if (mode == IDF)
+        counts = build_with_number(graph, OP_MIN, counts, 1);
+    Shape grams = TUPLE(size_of(counts, 1));
+    bool has_weights = mode != TF && has_numbers(call, "weights"); // in the order of the pool
+    if (has_weights)
+        counts = build_axiswise(graph, OP_MULTIPLY, counts,
+                                attribute_as(call, "weights", DTYPE_FLOAT32, grams), 1);
     Shape shape = TUPLE(size_of(counts, 0), graph_size(graph, last + 1));
     counts =
         build_scatter(graph, build_filled(graph, shape, DTYPE_FLOAT32, 0),
-                      attribute_as(call, "ngram_indexes", DTYPE_INT64, TUPLE(size_of(counts, 1))),
-                      counts, 1, COMBINE_SUM, INDEXING_STRICT);
-    if (call_choice(call, "mode") == IDF)
-        counts = build_with_number(graph, OP_MIN, counts, 1);
-    if (call_choice(call, "mode") != TF && call_has(call, "weights"))
-        counts =
-            build_axiswise(graph, OP_MULTIPLY, counts,
-                           attribute_as(call, "weights", DTYPE_FLOAT32, TUPLE(shape.at[1])), 1);
+                      attribute_as(call, "ngram_indexes", DTYPE_INT64, grams), counts, 1,
+                      mode == IDF && !has_weights ? COMBINE_MAX : COMBINE_SUM, INDEXING_STRICT);
     return rank_of(call_input(call, 0)) == 1 ? build_squeeze(graph, counts, axis_bit(0)) : counts;
 }
 
@@ -234,7 +236,7 @@ static const Operator rows[] = {
     ROW(1, ML "Normalizer(X; norm: MAX|L1|L2 = MAX)", normalizer),
     ROW(1, ML "ArrayFeatureExtractor(X, Y)", extract_features),
     ROW(1, ML "FeatureVectorizer(X...; inputdimensions: ints)", join_features),
-    ROW(1, ML "OneHotEncoder(X; cats_int64s: ints?, cats_strings: strings?, zeros: bool = 1)",
+    ROW(1, ML "OneHotEncoder(X; cats_int64s: ints?, cats_strings: strings?, zeros: int = 1)",
         one_hot_encoder),
     ROW(2,
         ML "LabelEncoder(X; keys_int64s: ints?, keys_floats: reals?, keys_strings: strings?, "

@@ -12,7 +12,7 @@ static Tensor *linear_scores(const Call *call, Tensor *x, const char *intercepts
                                "the number of coefficients");
     Tensor *weights = attribute_as(call, "coefficients", DTYPE_FLOAT32, TUPLE(rows, size_of(x, 1)));
     Tensor *scores = build_matmul(call->graph, x, weights, false, true);
-    if (!call_has(call, intercepts))
+    if (!has_numbers(call, intercepts))
         return scores;
     Tensor *bias = build_cast(call->graph, call_tensor(call, intercepts), DTYPE_FLOAT32);
     return build_gemm_finish(call->graph, scores, 1, bias, 1);

@@ -96,7 +96,7 @@ static Tensor *group_norm(Call *call) {
     return build_cast(call->graph, y, input->dtype);
 }
 
-// ONNX adds its 1e-9 to the deviation, not to the variance.
+// ONNX adds its epsilon to the deviation, not to the variance.
 static Tensor *mean_variance_norm(Call *call) {
     Tensor *x = call_input(call, 0);
     Axes axes = call_axes(call, "axes", rank_of(x));
@@ -104,9 +104,10 @@ static Tensor *mean_variance_norm(Call *call) {
     Standardized standard = build_standardize(call->graph, x, axes, 0, true);
     Expr deviation = expr_unary(OP_SQRT, reduced_element(standard.variance, x->shape, axes));
     Expr centred = expr_subtract(element_of(x), reduced_element(standard.mean, x->shape, axes));
-    return build_map(call->graph, x->shape,
-                     expr_divide(centred, expr_add(deviation, expr_like(deviation, 1e-9))),
-                     x->dtype);
+    return build_map(
+        call->graph, x->shape,
+        expr_divide(centred, expr_add(deviation, expr_like(deviation, call_real(call, "epsilon")))),
+        x->dtype);
 }
 
 static Tensor *unit_norm(Call *call) {
@@ -151,7 +152,7 @@ static Tensor *local_response_norm(Call *call) {
 
 static const Operator rows[] = {
     ROW(6,
-        BATCH_NORM ", is_test: bool = 0, spatial: bool = 1)" STATISTICS ", saved_mean?, saved_var?",
+        BATCH_NORM ", is_test: int = 0, spatial: int = 1)" STATISTICS ", saved_mean?, saved_var?",
         batch_norm),
     ROW(9, BATCH_NORM ")" STATISTICS ", saved_mean?, saved_var?", batch_norm),
     ROW(14, BATCH_NORM ", training_mode: bool = 0)" STATISTICS, batch_norm),
@@ -161,7 +162,8 @@ static const Operator rows[] = {
     ROW(1, "InstanceNormalization(input, scale, B; " EPSILON ")", instance_norm),
     ROW(18, "GroupNormalization(X, scale, bias; num_groups: int, stash_type: int = 1, " EPSILON ")",
         group_norm),
-    ROW(9, "MeanVarianceNormalization(X; axes: ints = [0 2 3])", mean_variance_norm),
+    ROW(9, "MeanVarianceNormalization(X; axes: ints = [0 2 3], epsilon: real = 1e-9)",
+        mean_variance_norm),
     ROW(1, "LpNormalization(input; axis: int = -1, p: int = 2)", unit_norm),
     ROW(1, "LRN(X; size: int, alpha: real = 1e-4, beta: real = 0.75, bias: real = 1)",
         local_response_norm),

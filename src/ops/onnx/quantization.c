@@ -61,8 +61,9 @@ static Tensor *quantize_dynamically(Call *call) {
     Expr zero = expr_number(call->pool, DTYPE_FLOAT32, 0);
     Expr low = expr_min(element_of(build_reduce(graph, COMBINE_MIN, x, all, false)), zero);
     Expr high = expr_max(element_of(build_reduce(graph, COMBINE_MAX, x, all, false)), zero);
-    Expr span = expr_select(expr_equal(low, high), expr_like(zero, 1), expr_subtract(high, low));
-    Tensor *scale = graph_map(graph, (Shape){0}, expr_divide(span, expr_like(zero, UINT8_MAX)));
+    Expr step = expr_divide(expr_subtract(high, low), expr_like(zero, UINT8_MAX));
+    Tensor *scale =
+        graph_map(graph, (Shape){0}, expr_select(expr_equal(low, high), expr_like(zero, 1), step));
     Expr origin = expr_divide(expr_unary(OP_NEGATE, low), element_of(scale));
     Tensor *zero_point = graph_map(graph, (Shape){0}, expr_quantize(origin, zero, DTYPE_UINT8));
     call_set_output(call, 1, scale);

@@ -2,6 +2,7 @@
 #include "ir/procedure.h"
 #include "ops/onnx/common.h"
 #include "ops/shared/contract.h"
+#include "ops/shared/formula.h"
 #include "ops/shared/indexing.h"
 #include "ops/shared/normalize.h"
 #include "ops/shared/reduce.h"
@@ -62,17 +63,79 @@ static Tensor *scan(Call *call) {
                       call_flag(call, "exclusive"), call_flag(call, "reverse"));
 }
 
+// log(exp(a) + exp(b)), without overflow.
+static Expr add_logarithms(Expr a, Expr b) {
+    Expr is_less = expr_less(a, b);
+    Expr high = expr_select(is_less, b, a), low = expr_select(is_less, a, b);
+    Expr has_no_gap =
+        expr_and(expr_equal(a, b), formula_apply((Activation){.formula = FORMULA_IS_INFINITE}, a));
+    Expr gap = expr_select(has_no_gap, expr_like(a, 0), expr_subtract(low, high));
+    return expr_add(high, expr_unary(OP_LOG1P, expr_unary(OP_EXP, gap)));
+}
+
+// No one shift suits every prefix, so each step doubles the run of terms that a cell has summed.
+static Tensor *log_sum_exp_scan(Call *call) {
+    Tensor *x = call_input(call, 0);
+    require_float(x, "X");
+    int axis = call_axis(call, "axis", rank_of(x));
+    Tensor *sums = build_cast(call->graph, x, dtype_computed(x->dtype));
+    Tuple at = shape_variables(x->shape);
+    for (int64_t run = 1; run < size_of(x, axis)->high; run *= 2) {
+        Index back = index_offset(at.at[axis], -run);
+        Expr own = element_of(sums);
+        Expr earlier =
+            expr_load(sums, tuple_with(at, axis, index_max(back, graph_size(call->graph, 0))));
+        sums = graph_map(call->graph, x->shape,
+                         expr_select(index_nonnegative(back), add_logarithms(earlier, own), own));
+    }
+    return build_cast(call->graph, sums, x->dtype);
+}
+
 static Tensor *matmul(Call *call) {
     require_same_dtype(call_input(call, 0), call_input(call, 1));
     return build_matmul(call->graph, call_input(call, 0), call_input(call, 1),
                         call_flag(call, "transA"), call_flag(call, "transB"));
 }
 
+// With a beta of 0, not even a NaN in C counts.
 static Tensor *gemm(Call *call) {
-    require_rank(call_input(call, 0), "A", 2, 2);
+    bool is_general = call->opset >= 29;
+    require_rank(call_input(call, 0), "A", is_general ? 1 : 2, is_general ? MAX_RANK : 2);
     require_rank(call_input(call, 1), "B", 2, 2);
-    return build_gemm_finish(call->graph, matmul(call), call_real(call, "alpha"),
-                             call_input(call, 2), call_real(call, "beta"));
+    Tensor *product = matmul(call), *c = call_input(call, 2);
+    if (c && !broadcasts_to(call->graph, c->shape, product->shape))
+        fail_shapes("C does not broadcast to the product", c, product);
+    double beta = call_real(call, "beta");
+    return build_gemm_finish(call->graph, product, call_real(call, "alpha"), beta == 0 ? NULL : c,
+                             beta);
+}
+
+// Each row is multiplied by the matrices that it selects.
+static Tensor *grouped_matmul(Call *call) {
+    Graph *graph = call->graph;
+    Tensor *x = call_input(call, 0), *w = call_input(call, 1), *selected = call_input(call, 2),
+           *bias = call_input(call, 3);
+    require_rank(x, "input", 2, 2);
+    require_rank(w, "weights", 3, 3);
+    require_rank(selected, "group_indices", 2, 2);
+    require_same_dtype(x, w);
+    if (call_flag(call, "transB"))
+        w = build_transpose(graph, w, INTEGERS(0, 2, 1));
+    Size depth = size_match(graph, size_of(x, 1), size_of(w, 1));
+    if (!depth)
+        fail_shapes("inner sizes differ", x, w);
+    require_shape(graph, selected, "group_indices", tuple_with(selected->shape, 0, size_of(x, 0)));
+    Tensor *matrices = build_gather(graph, w, selected, 0, INDEXING_STRICT);
+    Nest nest = nest_over(call->pool, tuple_remove(matrices->shape, 2));
+    Index inner = nest_add_axis(&nest, depth);
+    nest_reduce(&nest, COMBINE_SUM,
+                expr_multiply(expr_load(x, TUPLE(nest.store.at[0], inner)),
+                              expr_load(matrices, tuple_insert(nest.store, 2, inner))));
+    if (bias) {
+        require_shape(graph, bias, "bias", tuple_remove(w->shape, 1));
+        bias = build_gather(graph, bias, selected, 0, INDEXING_STRICT);
+    }
+    return build_scale_bias(graph, graph_add(graph, &nest, nest.body->dtype), NULL, bias, x->dtype);
 }
 
 static Tensor *einsum(Call *call) {
@@ -144,9 +207,9 @@ static Tensor *cross_entropy_loss(Call *call) {
     ROW(1, name "(data; axes: ints?, keepdims: bool = 1)", __VA_ARGS__),                     \
         ROW(moved, name "(data, axes?; keepdims: bool = 1, noop_with_empty_axes: bool = 0)", \
             __VA_ARGS__)
-#define ARG_SIGNATURE "(data; axis: int = 0, keepdims: bool = 1, select_last_index: bool = 0)"
+#define ARG_SIGNATURE "(data; axis: int = 0, keepdims: bool = 1, select_last_index: int = 0)"
 #define SCAN_SIGNATURE "(x, axis; exclusive: bool = 0, reverse: bool = 0)"
-#define GEMM_ATTRIBUTES "alpha: real = 1, beta: real = 1, transA: bool = 0, transB: bool = 0"
+#define GEMM_ATTRIBUTES "alpha: real = 1, beta: real = 1, transA: int = 0, transB: int = 0"
 #define LOSS_ATTRIBUTES "ignore_index: int?, reduction: none|sum|mean = mean"
 
 static const Operator rows[] = {
@@ -164,9 +227,11 @@ static const Operator rows[] = {
     ROW(1, "ArgMin" ARG_SIGNATURE, arg_extreme, COMBINE_MIN),
     ROW(11, "CumSum" SCAN_SIGNATURE, scan, COMBINE_SUM),
     ROW(26, "CumProd" SCAN_SIGNATURE, scan, COMBINE_PRODUCT),
+    ROW(29, "LogCumSumExp(X; axis: int = 0)", log_sum_exp_scan),
     ROW(1, "MatMul(A, B)", matmul),
+    ROW(29, "GroupedMatMul(input, weights, group_indices, bias?; transB: int = 0)", grouped_matmul),
     // A valid C broadcasts the same way whatever `broadcast` says.
-    ROW(1, "Gemm(A, B, C; broadcast: bool = 0, " GEMM_ATTRIBUTES ")", gemm),
+    ROW(1, "Gemm(A, B, C; broadcast: int = 0, " GEMM_ATTRIBUTES ")", gemm),
     ROW(7, "Gemm(A, B, C?; " GEMM_ATTRIBUTES ")", gemm),
     ROW(11, "Det(X)", determinant),
     ROW(12, "Einsum(inputs...; equation: string)", einsum),

@@ -264,7 +264,7 @@ static Tensor *align_regions(Call *call) {
     "RoiAlign(X, rois, batch_indices; mode: avg|max = avg, output_height: int = 1, " \
     "output_width: int = 1, sampling_ratio: int = 0, spatial_scale: real = 1"
 #define GRID_SAMPLE \
-    "GridSample(X, grid; align_corners: bool = 0, padding_mode: zeros|border|reflection = zeros, "
+    "GridSample(X, grid; align_corners: int = 0, padding_mode: zeros|border|reflection = zeros, "
 
 static const Operator rows[] = {
     ROW(16, GRID_SAMPLE "mode: nearest|bilinear|bicubic = bilinear)", grid_sample),

@@ -13,19 +13,20 @@ static Expr angle_of(const Call *call, Index count, Index period) {
     return expr_divide(expr_multiply(real(call, 2 * M_PI), count), period);
 }
 
-enum { HANN, HAMMING, BLACKMAN };
+enum { HANN, HAMMING, BLACKMAN, STATED };
 
 static Tensor *cosine_window(Call *call) {
-    static const double weights[][3] = {[HANN] = {0.5, -0.5, 0},
-                                        [HAMMING] = {25.0 / 46, -21.0 / 46, 0},
-                                        [BLACKMAN] = {0.42, -0.5, 0.08}};
+    static const double usual[][3] = {[HANN] = {0.5, -0.5, 0},
+                                      [HAMMING] = {25.0 / 46, -21.0 / 46, 0},
+                                      [BLACKMAN] = {0.42, -0.5, 0.08}};
+    double stated[] = {call_real(call, "alpha"), -call_real(call, "beta"), 0};
+    const double *weights = call->datum == STATED ? stated : usual[call->datum];
     Size size = single_size(call, "size");
     Index period = index_offset(size, call_flag(call, "periodic") ? 0 : -1);
-    Expr sum = real(call, weights[call->datum][0]);
-    for (int k = 1; k < COUNT_OF(weights[0]); k++) {
+    Expr sum = real(call, weights[0]);
+    for (int k = 1; k < COUNT_OF(stated); k++) {
         Expr angle = angle_of(call, index_scale(index_variable(0, size), k), period);
-        sum = expr_add(
-            sum, expr_multiply(expr_unary(OP_COS, angle), real(call, weights[call->datum][k])));
+        sum = expr_add(sum, expr_multiply(expr_unary(OP_COS, angle), real(call, weights[k])));
     }
     return build_map(call->graph, TUPLE(size), sum,
                      onnx_dtype(call, "output_datatype", DTYPE_NONE));
@@ -165,13 +166,15 @@ static Tensor *short_time_fourier(Call *call) {
     return build_cast(graph, y, x->dtype);
 }
 
-#define WINDOW_SIGNATURE "Window(size; periodic: bool = 1, output_datatype: int = 1)"
-#define DIRECTION "inverse: bool = 0, onesided: bool = 0"
+#define WINDOW_SIGNATURE "Window(size; periodic: bool = 1, output_datatype: int = 1"
+#define DIRECTION "inverse: int = 0, onesided: int = 0"
 
 static const Operator rows[] = {
-    ROW(17, "Hann" WINDOW_SIGNATURE, cosine_window, HANN),
-    ROW(17, "Hamming" WINDOW_SIGNATURE, cosine_window, HAMMING),
-    ROW(17, "Blackman" WINDOW_SIGNATURE, cosine_window, BLACKMAN),
+    ROW(17, "Hann" WINDOW_SIGNATURE ")", cosine_window, HANN),
+    ROW(17, "Hamming" WINDOW_SIGNATURE ")", cosine_window, HAMMING),
+    ROW(29, "Hamming" WINDOW_SIGNATURE ", alpha: real = 0.54, beta: real = 0.46)", cosine_window,
+        STATED),
+    ROW(17, "Blackman" WINDOW_SIGNATURE ")", cosine_window, BLACKMAN),
     ROW(17,
         "MelWeightMatrix(num_mel_bins, dft_length, sample_rate, lower_edge_hertz, "
         "upper_edge_hertz; "
@@ -179,7 +182,7 @@ static const Operator rows[] = {
         mel_weights),
     ROW(17, "DFT(input, dft_length?; axis: int = 1, " DIRECTION ")", fourier),
     ROW(20, "DFT(input, dft_length?, axis?; " DIRECTION ")", fourier),
-    ROW(17, "STFT(signal, frame_step, window?, frame_length?; onesided: bool = 1)",
+    ROW(17, "STFT(signal, frame_step, window?, frame_length?; onesided: int = 1)",
         short_time_fourier),
 };
 

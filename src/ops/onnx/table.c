@@ -13,6 +13,9 @@
     X(quantization)      \
     X(quantized_layers)  \
     X(attention)         \
+    X(stateful)          \
+    X(packing)           \
+    X(gguf)              \
     X(resize)            \
     X(sampling)          \
     X(random)            \

@@ -27,7 +27,7 @@ Window call_pool_window(const Call *call, const Tensor *x) {
 
 void call_check_kernel(const Call *call, const Tensor *w) {
     Shape kernel = call_sizes(call, "kernel_shape");
-    if (call_has(call, "kernel_shape") && !shapes_match(call->graph, kernel, spatial(w->shape)))
+    if (kernel.rank && !shapes_match(call->graph, kernel, spatial(w->shape)))
         fail_misfit(call->context, "kernel_shape is %s, but %s", shape_text(call->context, kernel),
                     describe_shape(w, "the weight"));
 }

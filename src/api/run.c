@@ -4,6 +4,7 @@
 
 #include "api/objects.h"
 #include "ir/evaluate.h"
+#include "ir/measure.h"
 #include "jit/engine.h"
 
 struct graphcc_context {
@@ -52,7 +53,6 @@ static void set_up_states(graphcc_context *run) {
 static void set_up_sizes(graphcc_context *run) {
     const Graph *graph = run->graph;
     const TensorList lists[] = {graph->inputs, graph->outputs};
-    ExprList given = {graph->symbols.items, graph->symbols.count - graph->measured_count, 0};
     for (int k = 0; k < COUNT_OF(lists); k++)
         FOR_EACH (tensor, lists[k])
             for (int axis = 0; axis < tensor->shape.rank; axis++)
@@ -61,7 +61,7 @@ static void set_up_sizes(graphcc_context *run) {
     run->measured = NEW(&run->handle.context, Axes, graph->outputs.count);
     FOR_EACH (output, graph->outputs)
         for (int axis = 0; axis < output->shape.rank; axis++)
-            if (!size_is_made_of(output->shape.at[axis], given))
+            if (!size_is_made_of(output->shape.at[axis], graph_given_symbols(graph)))
                 run->measured[output_at] |= axis_bit(axis);
 }
 

@@ -16,6 +16,10 @@ Index graph_measure(Graph *graph, const char *name, Expr value, int64_t low, int
 // The same, but a run in which it is outside those bounds ends with STATUS_SIZE. NULL if all would.
 Index graph_measure_checked(Graph *graph, const char *name, Expr value, int64_t low, int64_t high);
 
+// Those of graph->symbols that the caller sets.
+static inline ExprList graph_given_symbols(const Graph *graph) {
+    return (ExprList){graph->symbols.items, graph->symbols.count - graph->measured_count, 0};
+}
 // Whether `e` depends on data, directly or through a size that the run measures.
 bool graph_is_data(const Graph *graph, Expr e);
 

@@ -51,9 +51,9 @@ static int64_t limited(double bound) {
 static Index measure_within(const Call *call, Expr value, int64_t low, int64_t high) {
     Index index = graph_measure_checked(call->graph, call_size_name(call), value, low, high);
     if (!index)
-        fail(call->context,
-             "a size or a position is %s, which is never from %" PRId64 " to %" PRId64,
-             expr_text(value), low, high);
+        fail_misfit(call->context,
+                    "a size or a position is %s, which is never from %" PRId64 " to %" PRId64,
+                    expr_text(value), low, high);
     return index;
 }
 

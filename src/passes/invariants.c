@@ -12,12 +12,6 @@ static bool uses_counter(const Loop *loop, const Nest *nest) {
     return !loop_can_export(loop, nest->box) || !loop_can_export(loop, nest->output->shape);
 }
 
-// What follows such a node may rely on it for its sizes.
-static bool is_barrier(const Node *node) {
-    return node->kind == NODE_MEASURE || node->kind == NODE_LOOP ||
-           (node->kind == NODE_CHECK && node->check.status == STATUS_SIZE);
-}
-
 static bool must_stay(Context *context, const Loop *loop, const Node *node, const bool *varies) {
     if (node->kind != NODE_NEST || node->nest.output->role != TENSOR_INTERNAL)
         return true;
@@ -34,7 +28,7 @@ static bool mark_varying(Context *context, const Loop *loop, bool *varies) {
     bool is_open = loop->count->high > 1; // a conditional's work must not be done regardless
     bool has_changed = false;
     FOR_EACH (node, loop->body) {
-        is_open &= !is_barrier(node);
+        is_open &= !node_guards_sizes(node) && node->kind != NODE_LOOP;
         if (node->kind == NODE_NEST && node->nest.output->is_static)
             continue;
         if (is_open && !must_stay(context, loop, node, varies))

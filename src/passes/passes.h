@@ -6,6 +6,7 @@
 
 // Drops nodes whose results are not needed or are already known.
 void remove_dead_nodes(Graph *graph);
+void settle_sizes_first(Graph *graph);
 // Keeps one of each set of nodes that compute the same thing.
 void merge_common_nodes(Graph *graph);
 

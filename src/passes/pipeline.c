@@ -21,6 +21,7 @@ typedef struct {
 static const Pass passes[] = {
     {.name = "build"},
     {"prune", .run = remove_dead_nodes, .is_required = true},
+    {"sizes", .run = settle_sizes_first, .is_global = true},
     {"gather", .run = convert_to_gather},
     {"common", .run = merge_common_nodes},
     {"levels", .run = keep_levels},

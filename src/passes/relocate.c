@@ -41,12 +41,34 @@ static bool can_relocate(const Node *node, const Uses *uses, const bool *is_host
            tuple_equal(load_position(copy->body), shape_variables(copy->box));
 }
 
+// For each tensor, the position of the first node after its first writer that guards sizes.
+static int *find_next_guards(const Graph *graph) {
+    int *guards = BY_TENSOR(graph, int), guard = graph->nodes.count;
+    for (int position = graph->nodes.count - 1; position >= 0; position--) {
+        const Node *node = graph->nodes.items[position];
+        if (node_guards_sizes(node))
+            guard = position;
+        else if (node->kind == NODE_NEST)
+            guards[node->nest.output->id] = guard;
+    }
+    return guards;
+}
+
+// The place is used from the first writer on, when its sizes may not be known or checked yet.
+static bool has_place_in_time(const Nest *copy, int position, const int *next_guards) {
+    bool is_safe = nest_is_whole(copy) ||
+                   (shape_is_fixed(copy->output->shape) && !(store_offset(copy)->has & HAS_SYMBOL));
+    return is_safe || next_guards[copy->body->tensor->id] > position;
+}
+
 static void relocate(Graph *graph, bool has_layouts) {
     const Uses *uses = find_uses(graph);
     bool *is_host = BY_TENSOR(graph, bool); // its uses are stale
+    const int *next_guards = find_next_guards(graph);
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
         Node *node = graph->nodes.items[position];
-        if (!can_relocate(node, uses, is_host, has_layouts))
+        if (!can_relocate(node, uses, is_host, has_layouts) ||
+            !has_place_in_time(&node->nest, position, next_guards))
             continue;
         Nest copy = node->nest;
         const Uses *use = &uses[copy.body->tensor->id];

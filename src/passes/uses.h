@@ -23,4 +23,10 @@ ExprList loads_of(const Nest *nest, const Tensor *tensor);
 // Closes the gaps left by nodes that were set to NULL.
 void compact_nodes(NodeList *nodes);
 
+// Whether the nodes after it may rely on it for their sizes, so that none may move before it.
+static inline bool node_guards_sizes(const Node *node) {
+    return node->kind == NODE_MEASURE ||
+           (node->kind == NODE_CHECK && node->check.status == STATUS_SIZE);
+}
+
 #endif

@@ -56,7 +56,8 @@ static Tensor *mean_n(Call *call) {
     DType dtype = DTYPE_NONE;
     FOR_EACH (term, terms)
         dtype = dtype_common(dtype, term->dtype);
-    broadcast_tensors(call->graph, terms.items, terms.count);
+    broadcast_elements(call->graph, terms.items, terms.count,
+                       NEW(call->context, Expr, terms.count));
     Tensor *sum = build_cast(call->graph, terms.items[0], dtype_summed(dtype));
     for (int k = 1; k < terms.count; k++)
         sum = build_binary(call->graph, OP_ADD, sum, terms.items[k]);

@@ -101,7 +101,9 @@ static void make_room(const Call *call, const Loop *loop, const Carried *carried
     if (room->stage == SIZE_VARYING && loop->count->high < INT32_MAX)
         high = saturating_add(first->high, saturating_multiply(loop->count->high, growth->high));
     bool is_certain = high <= INT32_MAX && !graph_is_data(call->graph, growth);
-    room->high = is_certain ? high : larger(call_bound(call, carried->name, high), first->high);
+    room->high =
+        is_certain ? high
+                   : larger(call_bound(call, carried->name, high), larger(first->high, next->low));
     room->stage = room->high == high ? SIZE_GROWING : SIZE_CAPPED;
     room->growth = growth->high;
 }
@@ -114,11 +116,11 @@ static bool fits_axis(const Call *call, const Loop *loop, const Carried *carried
         return true;
     if (room->stage == SIZE_FIXED) {
         *room = (Room){.stage = SIZE_VARYING,
-                       .low = smaller(first->low, next->low),
+                       .low = larger(smaller(first->low, next->low), 0),
                        .high = larger(first->high, next->high)};
         return false;
     }
-    if (next->low < room->low) {
+    if (room->low > 0 && next->low < room->low) {
         room->low = 0;
         return false;
     }

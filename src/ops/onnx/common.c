@@ -42,7 +42,8 @@ ExprList size_list(const Call *call, const char *name) {
 ExprList part_sizes(const Call *call, const char *name, Size total) {
     ExprList values = call_list(call, name), sizes = {0};
     FOR_EACH (value, values)
-        PUSH(call->context, sizes, call_position(call, value, 0, total->high));
+        PUSH(call->context, sizes,
+             index_max(call_position(call, value, 0, total->high), index_constant(call->pool, 0)));
     return sizes;
 }
 

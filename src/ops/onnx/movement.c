@@ -70,28 +70,13 @@ static Tensor *transpose(Call *call) {
     return build_transpose(call->graph, call_input(call, 0), call_integers(call, "perm"));
 }
 
-// The size of an axis once it is expanded. Two sizes that the caller sets must be equal, as in any
-// broadcast; of any others, one may be 1 in just some runs.
-static Size expanded_size(const Call *call, Size own, Expr value) {
-    Graph *graph = call->graph;
-    Size one = graph_size(graph, 1);
-    if (index_is(own, 1))
-        return call_size(call, value);
-    if (index_is(value, 1) || value == own)
-        return own;
-    if (expr_is_index(value) && value->low < 0 && !sizes_satisfy(graph, index_nonnegative(value)))
-        return NULL;
-    if (expr_is_index(value) && !expr_is_constant(value) && !expr_is_constant(own) &&
-        !graph_is_data(graph, value) && !graph_is_data(graph, own))
-        return size_match(graph, own, value);
-    Expr stretches = index_equal(own, one);
-    if (!sizes_satisfy(graph,
-                       expr_or(stretches, expr_or(expr_equal(value, one), expr_equal(value, own)))))
-        return NULL;
-    if (expr_is_index(value) && value->low > 1)
-        return value;
-    Expr size = expr_select(stretches, value, own);
-    return size == own ? own : call_size(call, size);
+// An entry from data needs no bound of its own if the axis has a size already.
+static Size expanded_size(const Call *call, Size own, Expr value, bool *is_uncertain) {
+    if (expr_is_index(value) || own->low <= 1)
+        return size_broadcast(call->graph, own, call_size(call, value), is_uncertain);
+    sizes_satisfy(call->graph,
+                  expr_or(expr_equal(value, expr_like(value, 1)), expr_equal(value, own)));
+    return own;
 }
 
 static Tensor *expand(Call *call) {
@@ -103,15 +88,14 @@ static Tensor *expand(Call *call) {
     Tuple position = shape_variables(shape);
     FOR_EACH (value, values) {
         int axis = shape.rank - values.count + value_at;
-        Size own = size_of(x, axis), size = expanded_size(call, own, call_whole(call, value));
+        bool is_uncertain = false;
+        Size own = size_of(x, axis);
+        Size size = expanded_size(call, own, call_whole(call, value), &is_uncertain);
         if (!size)
             fail_misfit(call->context, "%s, which does not broadcast to %s on axis %d",
                         describe_shape(call_input(call, 0), "the input"), expr_text(value), axis);
         shape.at[axis] = size;
-        position.at[axis] = index_variable(axis, size);
-        if (own->low <= 1 && size != own &&
-            (expr_is_constant(own) || expr_is_constant(size) || graph_is_data(call->graph, size)))
-            position.at[axis] = index_min(position.at[axis], index_offset(own, -1));
+        position.at[axis] = stretched_position(index_variable(axis, size), own, size, is_uncertain);
     }
     return build_view(call->graph, x, shape, position);
 }
@@ -123,36 +107,56 @@ static Tensor *tile(Call *call) {
     return build_tile(call->graph, x, repeats);
 }
 
-// A bound of a slice, counted from the front and limited to the axis.
-static Expr slice_bound(Expr bound, Size size, int least, bool is_backward) {
+// A bound of a slice, counted from the front and limited to [least, last].
+static Expr slice_bound(Expr bound, Size size, Expr least, Expr last) {
     bound = expr_select(expr_less(bound, expr_like(bound, 0)), expr_add(bound, size), bound);
-    return expr_min(expr_max(bound, expr_like(bound, least)), index_offset(size, -is_backward));
+    return expr_min(expr_max(bound, least), last);
+}
+
+// Element k of a cut is element start + k * step of its axis.
+typedef struct {
+    Index start, step;
+    Size count;
+} Cut;
+
+static Cut measure_cut(const Call *call, Size size, Expr start, Expr stop, Expr step) {
+    Size zero = graph_size(call->graph, 0),
+         longest = graph_size(call->graph, larger(size->high, 1));
+    if (!sizes_satisfy(call->graph, expr_cast(step, DTYPE_BOOL)))
+        fail(call->context, "a step must not be 0");
+    step =
+        expr_max(expr_min(step, longest), index_scale(longest, -1)); // a longer one does the same
+    Cut cut = {.step = call_position(call, step, -longest->high, longest->high)};
+    Expr is_backward = index_less(cut.step, zero);
+    Expr before = expr_select(is_backward, expr_like(zero, -1), zero),
+         last = expr_add(size, before);
+    cut.start = call_position(call, slice_bound(start, size, zero, last), -1, size->high);
+    stop = slice_bound(stop, size, before, last);
+    Expr span =
+        expr_select(is_backward, expr_subtract(cut.start, stop), expr_subtract(stop, cut.start));
+    Size stride = index_max(expr_unary(OP_ABS, cut.step), expr_like(zero, 1));
+    span = expr_add(expr_max(span, zero), index_offset(stride, -1));
+    cut.count = call_count(call, expr_divide(span, stride),
+                           index_divide_up(size, graph_size(call->graph, stride->low)));
+    return cut;
 }
 
 // Unlike Python, ONNX moves a start that lies before the front onto it, even when going back.
-static Slice slice_axis(const Call *call, Size size, Expr start, Expr stop, int64_t step) {
-    if (expr_is_index(start) && expr_is_index(stop)) {
-        if (step < 0)
-            start = start->high < -size->high ? graph_size(call->graph, 0)
-                                              : index_max(start, index_scale(size, -1));
-        return slice_resolve(size, start, stop, step);
-    }
-    step = slice_resolve(size, size, size, step).step;
-    bool is_backward = step < 0;
-    start = slice_bound(start, size, 0, is_backward);
-    stop = slice_bound(stop, size, -is_backward, is_backward);
-    Index first = call_position(call, start, -is_backward, size->high);
-    Expr span = is_backward ? expr_subtract(first, stop) : expr_subtract(stop, first);
-    Size stride = graph_size(call->graph, is_backward ? -step : step);
-    span = expr_add(expr_max(span, expr_like(span, 0)), index_offset(stride, -1));
-    return (Slice){
-        first, call_count(call, expr_divide(span, stride), index_divide_up(size, stride)), step};
+static Cut find_cut(const Call *call, Size size, Expr start, Expr stop, Expr step) {
+    if (!expr_is_index(start) || !expr_is_index(stop) || !expr_is_constant(step))
+        return measure_cut(call, size, start, stop, step);
+    if (step->low < 0)
+        start = start->high < -size->high ? graph_size(call->graph, 0)
+                                          : index_max(start, index_scale(size, -1));
+    Slice slice = slice_resolve(size, start, stop, step->low);
+    return (Cut){slice.start, graph_size(call->graph, slice.step), slice.count};
 }
 
 static Tensor *slice(Call *call) {
     Tensor *x = call_input(call, 0);
-    ExprList starts = call_list(call, "starts"), stops = call_list(call, "ends");
-    Integers axes = listed_axes(call, "axes", rank_of(x)), steps = call_integers(call, "steps");
+    ExprList starts = call_list(call, "starts"), stops = call_list(call, "ends"),
+             steps = call_list(call, "steps");
+    Integers axes = listed_axes(call, "axes", rank_of(x));
     bool has_axes = call_integers(call, "axes").count;
     require_count(call, "ends", stops.count, starts.count);
     require_count(call, "axes", has_axes ? axes.count : smaller(starts.count, axes.count),
@@ -162,11 +166,13 @@ static Tensor *slice(Call *call) {
     Tuple position = shape_variables(shape);
     for (int k = 0; k < starts.count; k++) {
         int axis = (int)axes.at[k];
-        Slice part = slice_axis(call, shape.at[axis], call_whole(call, starts.items[k]),
-                                call_whole(call, stops.items[k]), steps.count ? steps.at[k] : 1);
-        shape.at[axis] = part.count;
+        Cut cut =
+            find_cut(call, shape.at[axis], call_whole(call, starts.items[k]),
+                     call_whole(call, stops.items[k]),
+                     steps.count ? call_whole(call, steps.items[k]) : graph_size(call->graph, 1));
+        shape.at[axis] = cut.count;
         position.at[axis] =
-            index_add(part.start, index_scale(index_variable(axis, part.count), part.step));
+            index_add(cut.start, index_multiply(index_variable(axis, cut.count), cut.step));
     }
     return build_view(call->graph, x, shape, position);
 }

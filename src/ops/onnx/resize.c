@@ -197,41 +197,42 @@ static void stretch_by(const Call *call, Stretch *stretch, Expr scale) {
     stretch->exact_output = expr_multiply(exact(stretch->input), exact(scale));
 }
 
-static void keep_aspect_ratio(const Call *call, Stretch *stretches, int count, Op choose) {
+static void keep_aspect_ratio(const Call *call, Stretch *stretches, ExprList limits, Op choose) {
     Expr scale = NULL;
-    for (int k = 0; k < count; k++) {
-        Expr own = expr_divide(exact(stretches[k].output), exact(stretches[k].input));
+    FOR_EACH (limit, limits) {
+        Expr own = expr_divide(exact(call_whole(call, limit)), exact(stretches[limit_at].input));
         scale = scale ? expr_binary(choose, scale, own) : own;
     }
-    for (int k = 0; k < count; k++) {
+    for (int k = 0; k < limits.count; k++) {
         stretches[k].exact_output = expr_multiply(scale, exact(stretches[k].input));
         stretches[k].output = call_size(call, plus(stretches[k].exact_output, 0.5));
     }
 }
 
+static void stretch_to(const Call *call, Stretch *stretch, Expr size) {
+    Size zero = graph_size(call->graph, 0);
+    stretch->output = call_size(call, size);
+    stretch->exact_output = exact(stretch->output);
+    if (stretch->output != stretch->input &&
+        !sizes_satisfy(call->graph, expr_or(index_less(zero, stretch->input),
+                                            index_less_equal(stretch->output, zero))))
+        fail(call->context, "an empty axis cannot grow");
+}
+
 static void set_outputs(const Call *call, Stretch *stretches, int count) {
     enum { STRETCH, NOT_LARGER, NOT_SMALLER };
-    ExprList scales = call_list(call, "scales");
-    Shape sizes = call_shape(call, "sizes");
-    Size zero = graph_size(call->graph, 0);
-    if ((scales.count > 0) == (sizes.rank > 0))
+    ExprList scales = call_list(call, "scales"), sizes = call_list(call, "sizes");
+    if ((scales.count > 0) == (sizes.count > 0))
         fail(call->context, "it needs either scales or sizes, and not both");
-    require_count(call, sizes.rank ? "sizes" : "scales", sizes.rank + scales.count, count);
-    for (int k = 0; k < count; k++) {
-        if (scales.count) {
-            stretch_by(call, &stretches[k], graph_in_sizes(call->graph, scales.items[k]));
-            continue;
-        }
-        if (sizes.at[k] != stretches[k].input &&
-            !sizes_satisfy(call->graph, expr_or(index_less(zero, stretches[k].input),
-                                                index_less_equal(sizes.at[k], zero))))
-            fail(call->context, "an empty axis cannot grow");
-        stretches[k].output = sizes.at[k];
-        stretches[k].exact_output = exact(sizes.at[k]);
-    }
+    require_count(call, sizes.count ? "sizes" : "scales", sizes.count + scales.count, count);
     int policy = call_choice(call, "keep_aspect_ratio_policy");
-    if (sizes.rank && policy != STRETCH)
-        keep_aspect_ratio(call, stretches, count, policy == NOT_SMALLER ? OP_MAX : OP_MIN);
+    FOR_EACH (scale, scales)
+        stretch_by(call, &stretches[scale_at], graph_in_sizes(call->graph, scale));
+    if (policy != STRETCH)
+        keep_aspect_ratio(call, stretches, sizes, policy == NOT_SMALLER ? OP_MAX : OP_MIN);
+    else
+        FOR_EACH (size, sizes)
+            stretch_to(call, &stretches[size_at], size);
 }
 
 static void set_crops(const Call *call, Stretch *stretches, int count) {

@@ -13,14 +13,30 @@ static Tensor *as_vector(const Call *call, Tensor *x) {
     return build_reshape(call->graph, x, TUPLE(shape_count(call->pool, x->shape)));
 }
 
+// Exporters ask about one mask again and again, and the answers should have one size.
+static const ProcedureCall *earlier_search(const Graph *graph, const Tensor *mask) {
+    for (int k = graph->nodes.count - 1; k >= 0 && graph->nodes.items[k] != mask->writer; k--) {
+        const Node *node = graph->nodes.items[k];
+        if (node->kind == NODE_CALL && node->call.procedure == &procedure_find_set &&
+            node->call.inputs.items[0] == mask)
+            return &node->call;
+    }
+    return NULL;
+}
+
 // The offsets of the elements that are not zero. Their number is a size that is named after the
 // node's first output.
 static Tensor *find_set(const Call *call, Tensor *x) {
     Size count = shape_count(call->pool, x->shape);
-    Tensor *offsets = tensor_new(call->pool, DTYPE_INT64, TUPLE(count));
-    Tensor *found = tensor_new(call->pool, DTYPE_INT64, (Shape){0});
-    graph_call(call->graph, &procedure_find_set, TUPLE(count),
-               TENSORS(build_cast(call->graph, x, DTYPE_BOOL)), TENSORS(offsets, found));
+    Tensor *mask = build_cast(call->graph, x, DTYPE_BOOL);
+    const ProcedureCall *earlier = earlier_search(call->graph, mask);
+    Tensor *offsets =
+        earlier ? earlier->outputs.items[0] : tensor_new(call->pool, DTYPE_INT64, TUPLE(count));
+    Tensor *found =
+        earlier ? earlier->outputs.items[1] : tensor_new(call->pool, DTYPE_INT64, (Shape){0});
+    if (!earlier)
+        graph_call(call->graph, &procedure_find_set, TUPLE(count), TENSORS(mask),
+                   TENSORS(offsets, found));
     Size size = call_count(call, element_of(found), count);
     return build_narrow(call->graph, offsets, 0, graph_size(call->graph, 0), size);
 }

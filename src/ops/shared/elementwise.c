@@ -55,14 +55,6 @@ Expr only_element(Tensor *tensor, const char *role) {
     return element_of(tensor);
 }
 
-Shape broadcast_elements(Graph *graph, Tensor *const *tensors, int count, Expr *elements) {
-    Shape shape = broadcast_tensors(graph, tensors, count);
-    Tuple position = shape_variables(shape);
-    for (int k = 0; k < count; k++)
-        elements[k] = tensors[k] ? broadcast_load(tensors[k], position) : NULL;
-    return shape;
-}
-
 Tensor *build_map(Graph *graph, Shape shape, Expr body, DType dtype) {
     return graph_map(graph, shape, expr_cast(body, dtype));
 }

@@ -2,7 +2,7 @@
 #ifndef GRAPHCC_OPS_SHARED_ELEMENTWISE_H
 #define GRAPHCC_OPS_SHARED_ELEMENTWISE_H
 
-#include "ir/graph.h"
+#include "shape/broadcast.h"
 
 // Each fails with a message that names the tensor, or else calls it `role`.
 void require_rank(const Tensor *tensor, const char *role, int least, int most);
@@ -26,9 +26,6 @@ static inline DType dtype_summed(DType dtype) {
 Expr element_of(Tensor *tensor);
 // The only element of a tensor of any rank, or a failure.
 Expr only_element(Tensor *tensor, const char *role);
-// Broadcasts the tensors together, and sets their elements in a map over the shape it returns.
-// A NULL tensor has a NULL element.
-Shape broadcast_elements(Graph *graph, Tensor *const *tensors, int count, Expr *elements);
 
 // A map whose body is in terms of shape_variables(shape), and is stored as `dtype`.
 Tensor *build_map(Graph *graph, Shape shape, Expr body, DType dtype);

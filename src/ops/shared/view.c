@@ -1,4 +1,4 @@
-// Reshaping, transposing, slicing, joining and padding.
+// Reshaping, transposing, slicing and padding.
 #include "ops/shared/view.h"
 
 #include <ctype.h>
@@ -183,57 +183,6 @@ Tensor *build_narrow(Graph *graph, Tensor *x, int axis, Index start, Size count)
 Tensor *build_pick(Graph *graph, Tensor *x, int axis, Index position) {
     Shape shape = tuple_remove(x->shape, axis);
     return build_view(graph, x, shape, tuple_insert(shape_variables(shape), axis, position));
-}
-
-// A part of a concatenation, and where it starts.
-typedef struct {
-    Tensor *tensor;
-    Index start;
-} Piece;
-
-static Expr choose_piece(const Piece *pieces, int count, const Tuple *position, int axis) {
-    Index at = position->at[axis];
-    if (count == 1)
-        return expr_load(pieces->tensor,
-                         tuple_with(*position, axis, index_subtract(at, pieces->start)));
-    int half = count / 2;
-    Expr front = choose_piece(pieces, half, position, axis);
-    return expr_select(index_less(at, pieces[half].start), front,
-                       choose_piece(pieces + half, count - half, position, axis));
-}
-
-Tensor *build_concatenate(Graph *graph, TensorList parts, int axis) {
-    ENSURE(graph->context, parts.count > 0);
-    Tensor *first = parts.items[0];
-    LIST(Piece) pieces = {0};
-    Size total = graph_size(graph, 0);
-    FOR_EACH (part, parts) {
-        require_same_dtype(first, part);
-        if (part->shape.rank != first->shape.rank ||
-            !shapes_match(graph, tuple_remove(first->shape, axis), tuple_remove(part->shape, axis)))
-            fail_shapes(
-                format_string(graph->context, "the shapes may differ only on axis %d", axis), first,
-                part);
-        if (!index_is(part->shape.at[axis], 0))
-            PUSH(graph->context, pieces, (Piece){part, total});
-        total = index_add(total, part->shape.at[axis]);
-    }
-    if (pieces.count <= 1)
-        return pieces.count ? pieces.items[0].tensor : first;
-    Shape shape = tuple_with(first->shape, axis, total);
-    Tuple position = shape_variables(shape);
-    return graph_map(graph, shape, choose_piece(pieces.items, pieces.count, &position, axis));
-}
-
-Tensor *build_stack(Graph *graph, TensorList parts, int axis) {
-    TensorList layers = {0};
-    FOR_EACH (part, parts) {
-        require_same_dtype(parts.items[0], part);
-        if (!shapes_match(graph, parts.items[0]->shape, part->shape))
-            fail_shapes("the shapes differ", parts.items[0], part);
-        PUSH(graph->context, layers, build_unsqueeze(graph, part, axis_bit(axis)));
-    }
-    return build_concatenate(graph, layers, axis);
 }
 
 // The cell of an axis that a position beyond it copies.

@@ -80,10 +80,10 @@ def header_constant(folder: Path, name: str) -> int:
     return int(found[1])
 
 
-def output_rooms(folder: Path, count: int) -> list[int]:
-    """The most elements that each output can have. They are the last tensors in the header."""
-    found = re.findall(r"#define MODEL_\w+_COUNT(?:_MAX)? (\d+)", (folder / "model.h").read_text())
-    return [int(room) for room in found[-count:]]
+def output_rooms(folder: Path) -> list[int]:
+    """The most elements that each output can have."""
+    pattern = r"(?s)// Output .*?_COUNT(?:_MAX)? (\d+)"
+    return [int(room) for room in re.findall(pattern, (folder / "model.h").read_text())]
 
 
 def set_sizes(context: Any, folder: Path, sizes: dict[str, int]) -> None:
@@ -98,7 +98,7 @@ def graphcc_runner(
     code = ctypes.CDLL(str(library))
     workspace = aligned_empty([header_constant(library.parent, "WORKSPACE_BYTES")], np.uint8)
     context = aligned_empty([4096], np.uint8)
-    rooms = output_rooms(library.parent, len(like_outputs))
+    rooms = output_rooms(library.parent)
     outputs = [
         aligned_empty([room], x.dtype)[: x.size].reshape(x.shape)
         for room, x in zip(rooms, like_outputs, strict=True)

@@ -1,11 +1,11 @@
-// Reads integer, floating-point and telephone WAV files. It never seeks, so pipes work too.
+// Reads integer, floating-point and telephone WAV files, and writes 16-bit ones. Pipes work too.
 #include "wav.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { PCM = 1, FLOAT = 3, A_LAW = 6, MU_LAW = 7, EXTENSIBLE = 0xfffe };
-enum { LEAST_FORMAT_BYTES = 16, FORMAT_BYTES = 40 };
+enum { LEAST_FORMAT_BYTES = 16, FORMAT_BYTES = 40, HEADER_BYTES = 44 };
 
 #define CONVERT "; convert it with: ffmpeg -i FILE out.wav"
 
@@ -121,4 +121,36 @@ bool wav_read(Wav *wav, float *sample) {
     }
     *sample = (float)(sum / wav->channels);
     return true;
+}
+
+static void put_little_endian(FILE *file, uint64_t value, int count) {
+    for (; count-- > 0; value >>= 8)
+        fputc((int)(value & 0xff), file);
+}
+
+void wav_begin(FILE *file, uint32_t rate) {
+    fputs("RIFF\xff\xff\xff\xffWAVEfmt ", file); // its length is not known yet
+    put_little_endian(file, LEAST_FORMAT_BYTES, 4);
+    put_little_endian(file, PCM, 2);
+    put_little_endian(file, 1, 2); // channels
+    put_little_endian(file, rate, 4);
+    put_little_endian(file, rate * sizeof(int16_t), 4);
+    put_little_endian(file, sizeof(int16_t), 2);
+    put_little_endian(file, 16, 2); // bits
+    fputs("data\xff\xff\xff\xff", file);
+}
+
+void wav_write(FILE *file, const float *samples, size_t count) {
+    for (size_t k = 0; k < count; k++)
+        put_little_endian(file, (uint64_t)lrintf(fmaxf(-1, fminf(samples[k], 1)) * INT16_MAX), 2);
+}
+
+bool wav_finish(FILE *file) {
+    long length = ftell(file);
+    if (length >= HEADER_BYTES && fseek(file, 4, SEEK_SET) == 0) {
+        put_little_endian(file, (uint64_t)length - 8, 4);
+        fseek(file, HEADER_BYTES - 4, SEEK_SET);
+        put_little_endian(file, (uint64_t)length - HEADER_BYTES, 4);
+    }
+    return fflush(file) == 0 && !ferror(file);
 }

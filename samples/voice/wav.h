@@ -1,4 +1,4 @@
-// Reads a WAV file as a stream of mono samples.
+// Reads or writes a WAV file as a stream of mono samples.
 #ifndef WAV_H
 #define WAV_H
 
@@ -18,5 +18,11 @@ typedef struct {
 const char *wav_open(Wav *wav, FILE *file);
 // The mean of the channels, with full scale as 1. Returns false at the end.
 bool wav_read(Wav *wav, float *sample);
+
+// Writes the header of a file of 16-bit samples.
+void wav_begin(FILE *file, uint32_t rate);
+void wav_write(FILE *file, const float *samples, size_t count);
+// Fills in the length, unless the file is a pipe. Returns false if any write has failed.
+bool wav_finish(FILE *file);
 
 #endif

@@ -23,7 +23,10 @@ def read_value(path: Path, declared: onnx.TypeProto) -> object:
 def read_files(case: TestCase) -> None:
     folder = Path(str(case.model_dir))
     case.model = onnx.load(folder / "model.onnx")
-    roles = [("input", case.model.graph.input), ("output", case.model.graph.output)]
+    graph = case.model.graph
+    constants = {initializer.name for initializer in graph.initializer}
+    inputs = [value for value in graph.input if value.name not in constants]
+    roles = [("input", inputs), ("output", graph.output)]
     case.data_sets = [
         tuple(
             [read_value(data_set / f"{role}_{k}.pb", value.type) for k, value in enumerate(values)]

@@ -1,4 +1,4 @@
-"""Runs the backend tests of the onnx wheel through generated code, and writes the support table.
+"""Runs the backend tests of the onnx package through generated code, and writes the support table.
 
 A case must pass at ONNX's own tolerance, unless it is out of scope or listed in DIFFERENCES.
 """
@@ -7,46 +7,124 @@ import argparse
 import collections
 import fnmatch
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
+import numpy as np
 import onnx
+import onnxruntime
+from backend_cases import backend_cases, tensors_in, write_data_set
 from cases import Case
 from onnx import numpy_helper
+from onnx.backend.test.case.test_case import TestCase
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
-DATA = Path(onnx.__file__).parent / "backend" / "test" / "data"
-SUITES = ["node", "pytorch-converted", "pytorch-operator", "simple"]
-PLAIN, NARROW = "node: plain numeric tensors", "node: 8-bit floats, 4- and 2-bit types"
+PLAIN, NARROW = "node: plain numeric tensors", "node: types of 8-bit floats and under 8 bits"
 DRAWS, OTHER = "node: random draws", "node: sequences, optionals, strings, images, training"
-GROUPS = [PLAIN, NARROW, DRAWS, OTHER, *SUITES[1:]]
-PASSED, DIFFERS, REFUSED, FAILED = "passed", "differs", "out of scope", "failed"
+GROUPS = [PLAIN, NARROW, DRAWS, OTHER, "simple"]
+OUTCOMES = PASSED, DIFFERS, REFUSED, FAILED = "passed", "differs", "out of scope", "failed"
 
-# Cases whose stored outputs graphcc does not reproduce, with the reason.
+DataSet = tuple[Sequence[object], Sequence[object]]
+
+
+def first_inputs(case: TestCase) -> list[np.ndarray]:
+    return [numpy_helper.to_array(tensor) for tensor in tensors_in(list(case.data_sets[0][0]))]
+
+
+def first_feeds(case: TestCase) -> dict[str, np.ndarray]:
+    names = [value.name for value in case.model.graph.input]
+    return dict(zip(names, first_inputs(case), strict=True))
+
+
+def by_runtime(case: TestCase) -> DataSet:
+    return first_inputs(case), Case(case.model, first_feeds(case)).expected()
+
+
+def by_reference(case: TestCase) -> DataSet:
+    return first_inputs(case), Case(case.model, first_feeds(case)).by_reference().expected()
+
+
+class Softmax(OpRun):
+    def _run(self, x: np.ndarray, axis: int = -1) -> tuple[np.ndarray]:
+        powers = np.exp(x.astype(np.float32) - x.max(axis, keepdims=True))
+        return ((powers / powers.sum(axis, keepdims=True)).astype(x.dtype),)
+
+
+def with_wide_softmax(case: TestCase) -> DataSet:
+    feeds = first_feeds(case)
+    return list(feeds.values()), ReferenceEvaluator(case.model, new_ops=[Softmax]).run(None, feeds)
+
+
+def by_exact_transform(case: TestCase) -> DataSet:
+    inputs = first_inputs(case)
+    y = np.fft.ifft(inputs[0].astype(np.float64) @ [1, 1j], axis=1)
+    return inputs, [np.stack([y.real, y.imag], axis=-1).astype(np.float32)]
+
+
+def within_range(case: TestCase) -> DataSet:
+    x, *others = first_inputs(case)
+    y = numpy_helper.to_array(tensors_in(case.data_sets[0][1][0])[0])
+    limits = ml_dtypes.iinfo(y.dtype)
+    is_defined = (limits.min <= x) & (x <= limits.max)
+    return [np.where(is_defined, x, 0), *others], [np.where(is_defined, y, np.zeros_like(y))]
+
+
+@dataclass
+class Difference:
+    """Why graphcc does not reproduce some stored outputs, and the data that it must pass instead."""
+
+    patterns: list[str]
+    reason: str
+    repair: Callable[[TestCase], DataSet] | None
+
+
 RANDOM = "The stored output is a draw from numpy's generator. Types and shapes agree."
-NOISE = (
-    "Element [0, 5, 0, 1] is the imaginary part of a sum of real numbers with the signs +1 and -1, "
-    "so it is 0. The stored output has 1.9e-7 there, which is over the absolute tolerance. "
-    "These pass at the default tolerance of `graphcc verify`."
-)
-WRAPS = (
-    "The specification says y = saturate(x / y_scale + y_zero_point), but the stored output wraps. "
-    "In the first case, element [1, 2] rounds to -236: the file has -236 + 256 = 20, and graphcc "
-    "gives -128. These pass against ONNX Runtime's output."
-)
-DIFFERENCES = {
-    "test_bernoulli*": RANDOM,
-    "test_training_dropout": RANDOM,
-    "test_training_dropout_mask": RANDOM,
-    "test_training_dropout_default*": RANDOM,
-    "test_dft_inverse*": NOISE,
-    "test_qlinearmatmul_?D_int8_*": WRAPS,
-}
+DIFFERENCES = [
+    Difference(
+        ["test_bernoulli*", *(f"test_training_dropout{end}" for end in ["", "_mask", "_default*"])],
+        RANDOM,
+        None,
+    ),
+    Difference(
+        ["test_cast*_FLOAT_to_*INT[24]*", "test_cast*_FLOAT16_to_*INT[24]*"],
+        "The specification leaves a float that is out of an integer's range undefined. The stored "
+        "output has 0 there, and graphcc wraps. The other elements pass.",
+        within_range,
+    ),
+    Difference(
+        ["test_logsoftmax_small_log_probability_*_expanded*"],
+        "The graph adds a term below the type's precision to 1 and takes the logarithm, which is "
+        "0. The stored output is that of LogSoftmax itself, which passes. These pass against "
+        "ONNX's reference evaluator.",
+        by_reference,
+    ),
+    Difference(
+        ["test_dft_inverse*"],
+        "An imaginary part that is exactly 0 is stored as 1.9e-7, the noise of a float32 transform, "
+        "which is over the absolute tolerance. These pass against numpy's float64 transform.",
+        by_exact_transform,
+    ),
+    Difference(
+        ["test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"],
+        "The stored output counts as padding the cells that ceil_mode adds, although the node has "
+        "no pads. It passes against ONNX Runtime's output.",
+        by_runtime,
+    ),
+    Difference(
+        ["test_attention_4d_causal_fp16_expanded"],
+        "The stored output rounds to float16 after each step inside Softmax, which graphcc does in "
+        "float32: 2 of 192 elements differ by two last places. It passes against ONNX's reference "
+        "evaluator with Softmax in float32.",
+        with_wide_softmax,
+    ),
+]
 
 # What a refusal must say for a case to count as out of scope.
 REFUSALS = {
@@ -74,73 +152,42 @@ def operators_of(graph: onnx.GraphProto) -> Iterator[tuple[str, str]]:
             yield from operators_of(attribute.g)
 
 
-def tensors_in(path: Path, declared: onnx.TypeProto) -> list[bytes]:
-    """The tensors in a file that holds a tensor, a sequence or an optional."""
-    if declared.HasField("sequence_type"):
-        items = onnx.SequenceProto.FromString(path.read_bytes()).tensor_values
-    elif declared.HasField("optional_type"):
-        optional = onnx.OptionalProto.FromString(path.read_bytes())
-        items = [optional.tensor_value] if optional.HasField("tensor_value") else []
-        items += optional.sequence_value.tensor_values
-    else:
-        return [path.read_bytes()]
-    return [item.SerializeToString() for item in items]
-
-
-def flatten_case(case: Path, graph: onnx.GraphProto, copy: Path) -> bool:
-    """Copies a case with a file for each tensor. False if an input holds none."""
-    shutil.copy(case / "model.onnx", copy)
-    constants = {initializer.name for initializer in graph.initializer}
-    inputs = [value for value in graph.input if value.name not in constants]
-    for data_set in case.glob("test_data_set_*"):
-        (copy / data_set.name).mkdir()
-        for role, values in [("input", inputs), ("output", graph.output)]:
-            lists = [tensors_in(data_set / f"{role}_{k}.pb", v.type) for k, v in enumerate(values)]
-            if role == "input" and not all(lists):
-                return False
-            for position, tensor in enumerate(sum(lists, [])):
-                (copy / data_set.name / f"{role}_{position}.pb").write_bytes(tensor)
-    return True
-
-
-def expect_runtime_output(folder: Path) -> None:
-    """Replaces the stored output of a copied case with ONNX Runtime's."""
-    model, data_set = onnx.load(folder / "model.onnx"), folder / "test_data_set_0"
-    feeds = {
-        value.name: numpy_helper.to_array(onnx.load_tensor(data_set / f"input_{k}.pb"))
-        for k, value in enumerate(model.graph.input)
-    }
-    (output,) = Case(model, feeds).expected()
-    onnx.save_tensor(numpy_helper.from_array(output), data_set / "output_0.pb")
-
-
-def judge(case: Path, graph: onnx.GraphProto, verify: list[str]) -> tuple[str, str]:
-    def run(*options: str) -> subprocess.CompletedProcess[str]:
-        return subprocess.run([*verify, *options, folder], capture_output=True, text=True)
-
-    is_coarse = any(v.type.tensor_type.elem_type == onnx.TensorProto.BFLOAT16 for v in graph.output)
-    reason = next((v for k, v in DIFFERENCES.items() if fnmatch.fnmatch(case.name, k)), None)
+def verify(case: TestCase, data_sets: list[DataSet], command: list[str]) -> str:
+    """What graphcc finds wrong with the case on this data, or nothing."""
+    types = {value.type.tensor_type.elem_type for value in case.model.graph.output}
+    rtol = max(case.rtol, 2**-6) if onnx.TensorProto.BFLOAT16 in types else case.rtol
     with tempfile.TemporaryDirectory() as folder:
-        if not flatten_case(case, graph, Path(folder)):
-            return REFUSED, EMPTY_INPUT
-        done = run("--rtol", str(2**-6 if is_coarse else 1e-3), "--atol", "1e-7")
-        if done.returncode == 0:
-            return PASSED, ""
-        differs = done.returncode == 1 and " differs in " in done.stderr
-        if reason == WRAPS:
-            expect_runtime_output(Path(folder))
-        if reason and differs and (reason == RANDOM or run().returncode == 0):
-            return DIFFERS, reason
+        onnx.save(case.model, Path(folder, "model.onnx"))
+        for number, (inputs, outputs) in enumerate(data_sets):
+            write_data_set(Path(folder, f"test_data_set_{number}"), inputs, outputs)
+        options = [f"--rtol={rtol}", f"--atol={case.atol}", folder]
+        done = subprocess.run([*command, *options], capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        return f"status {done.returncode}"
+    return done.stderr.replace(folder, case.name).strip() or "failed" if done.returncode else ""
+
+
+def judge(case: TestCase, command: list[str]) -> tuple[str, str]:
+    if not all(tensors_in(value) for inputs, _ in case.data_sets for value in inputs):
+        return REFUSED, EMPTY_INPUT
+    fault = verify(case, list(case.data_sets), command)
+    if not fault:
+        return PASSED, ""
     for message, kind in REFUSALS.items():
-        if done.returncode == 1 and message in done.stderr:
+        if message in fault:
             return REFUSED, kind
-    return FAILED, done.stderr.replace(folder, case.name).strip() or f"status {done.returncode}"
+    for known in DIFFERENCES:
+        if " differs in " in fault and any(fnmatch.fnmatch(case.name, p) for p in known.patterns):
+            fault = verify(case, [known.repair(case)], command) if known.repair else ""
+            return (FAILED, fault) if fault else (DIFFERS, known.reason)
+    return FAILED, fault
 
 
-def group_of(case: Path, graph: onnx.GraphProto, detail: str) -> str:
+def group_of(case: TestCase, detail: str) -> str:
+    graph = case.model.graph
     types = {value.type.tensor_type.elem_type for value in [*graph.input, *graph.output]}
-    if case.parent.name != "node":
-        return case.parent.name
+    if case.kind != "node":
+        return case.kind
     if onnx.TensorProto.UNDEFINED in types or detail in REFUSALS.values():
         return OTHER
     if detail == RANDOM:
@@ -148,12 +195,11 @@ def group_of(case: Path, graph: onnx.GraphProto, detail: str) -> str:
     return NARROW if max(types) > onnx.TensorProto.BFLOAT16 else PLAIN
 
 
-def run_case(case: Path, verify: list[str]) -> Result:
-    graph = onnx.load(case / "model.onnx").graph
-    outcome, detail = judge(case, graph, verify)
-    return Result(
-        group_of(case, graph, detail), case.name, set(operators_of(graph)), outcome, detail
-    )
+def run_case(case: TestCase, graphcc: str, engines: list[str]) -> Result:
+    verdicts = [judge(case, [graphcc, "verify", f"--engine={engine}"]) for engine in engines]
+    outcome, detail = max(verdicts, key=lambda verdict: OUTCOMES.index(verdict[0]))
+    operators = set(operators_of(case.model.graph))
+    return Result(group_of(case, detail), case.name, operators, outcome, detail)
 
 
 def first_opset(graphcc: str, domain: str, name: str, versions: list[int]) -> int | None:
@@ -189,18 +235,20 @@ def operator_table(graphcc: str, results: list[Result]) -> str:
 
 
 def report(graphcc: str, results: list[Result]) -> str:
-    outcomes = [PASSED, DIFFERS, REFUSED, FAILED]
     counts = collections.Counter((result.group, result.outcome) for result in results)
     groups = collections.defaultdict(list)
     for result in results:
         groups[result.outcome, result.detail].append(result.name)
     suites = table(
-        ["Cases", *(outcome.capitalize() for outcome in outcomes)],
-        *([group, *(counts[group, outcome] for outcome in outcomes)] for group in GROUPS),
+        ["Cases", *(outcome.capitalize() for outcome in OUTCOMES)],
+        *([group, *(counts[group, outcome] for outcome in OUTCOMES)] for group in GROUPS),
     )
     differences = table(
-        ["Cases", "Why"],
-        *([", ".join(names), why] for (kind, why), names in groups.items() if kind == DIFFERS),
+        ["Cases", "Count", "Why"],
+        *(
+            [", ".join(f"`{p}`" for p in d.patterns), len(groups[DIFFERS, d.reason]), d.reason]
+            for d in DIFFERENCES
+        ),
     )
     refusals = table(
         ["What they need", "Cases"],
@@ -208,9 +256,10 @@ def report(graphcc: str, results: list[Result]) -> str:
     )
     return f"""# ONNX support
 
-`ninja conformance` writes this page. It compiles and runs each backend test of onnx
-{onnx.__version__}, and compares floats within 1e-7 + 1e-3 × |expected| (2⁻⁶ for bfloat16) and
-integers exactly. [ONNX models](onnx.md) describes the behaviour and the limits.
+`ninja conformance` writes this page. It runs each backend test of onnx {onnx.__version__} on both
+engines, at the test's own tolerance. For nearly all, that is 1e-7 + 1e-3 × |expected| (2⁻⁶ for
+bfloat16); integers must be equal. Any failure or refusal that is not listed here fails the run.
+[ONNX models](onnx.md) describes the behaviour and the limits.
 
 {suites}
 
@@ -232,15 +281,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the cases to run")
     parser.add_argument("--graphcc", default="build/graphcc")
-    parser.add_argument("--engine", choices=["tcc", "cc"], default="cc")
+    parser.add_argument("--cc-every", type=int, default=1, help="cases, to use the C compiler too")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--table", type=Path, help="where to write the support table")
     options = parser.parse_args()
+    onnxruntime.set_default_logger_severity(4)
 
-    verify = [options.graphcc, "verify", "--engine", options.engine]
-    cases = [c for s in SUITES for p in options.patterns for c in sorted((DATA / s).glob(p))]
+    def run(number: int, case: TestCase) -> Result:
+        engines = ["tcc"] if number % options.cc_every else ["tcc", "cc"]
+        return run_case(case, options.graphcc, engines)
+
+    cases = [c for c in backend_cases() if any(fnmatch.fnmatch(c.name, p) for p in options.patterns)]
     with ThreadPoolExecutor(options.jobs) as pool:
-        results = list(pool.map(lambda case: run_case(case, verify), cases))
+        results = list(pool.map(run, range(len(cases)), cases))
     failures = [result for result in results if result.outcome == FAILED]
     for failure in failures:
         print(f"FAIL {failure.name}: {failure.detail}")

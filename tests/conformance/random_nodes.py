@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 from cases import Case
 from onnx import helper, numpy_helper
+from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 
 
 @dataclass
@@ -206,7 +207,7 @@ def resize(d: Draw) -> Case:
 
 @maker
 def resize_unevenly(d: Draw) -> Case:
-    """ONNX Runtime copies an axis whose size stays, and aligns corners by the rounded size."""
+    """ONNX Runtime copies an axis whose size stays."""
     x = d.floats(1, 2, *d.numbers(2, 3, 7))
     scales = reals([1, 1, *(d.pick(0.75, 1.125, 1.25, 1.75, 2.5) for _ in range(2))])
     mode = d.pick("nearest", "linear", "cubic")
@@ -385,6 +386,87 @@ def attention(d: Draw) -> Case:
     mask = d.pick(None, d.floats(queries, keys + 3), d.floats(2, 1, queries, keys + 3))
     case = node("Attention", 23, q, k, v, mask, past_k, past_v, outputs=3, is_causal=is_causal)
     return case.by_reference(is_causal and queries == 1)  # it lets a single query see every key
+
+
+@maker
+def hidden_keys(d: Draw) -> Case:
+    """Every way to hide a key, at once. ONNX Runtime refuses a mask that is short."""
+    heads, share, queries, keys, width = d.numbers(5, 1, 5)
+    q = d.floats(2, heads * share, queries, width)
+    k, v, past_k, past_v = (d.floats(2, heads, size, width) for size in [keys, keys, 3, 3])
+    cache = d.pick([], [past_k, past_v], [None, None, d.whole([2], 0, keys)])
+    bias = d.floats(*d.pick([], [2, 1], [heads * share]), queries, d.number(1, keys))
+    mask = d.pick(None, bias > 0, np.where(bias > 0, bias, -np.inf).astype(np.float32))
+    options = {"is_causal": d.flag(), "softcap": d.pick(0.0, 1.5)}
+    options |= {f"{side}_window_size": d.number(-1, 2) for side in ["left", "right"]}
+    options["qk_matmul_output_mode"] = d.number(1 if options["softcap"] else 0, 3)
+    return node("Attention", 25, q, k, v, mask, *cache, outputs=4, **options).by_reference()
+
+
+@maker
+def with_state(d: Draw) -> Case:
+    """ONNX Runtime lacks opset 29, here and in the next three."""
+    batch, tokens, heads, share, rows, columns = d.numbers(6, 1, 4)
+    if d.flag():
+        dilation = d.number(1, 3)
+        x, w = d.floats(batch, rows, tokens), Fixed(d.floats(rows, 1, columns))
+        past = d.pick(None, d.floats(batch, rows, (columns - 1) * dilation))
+        options = {"dilation": dilation, "activation": d.pick("none", "silu")}
+        operands = x, w, d.pick(None, d.floats(rows)), past
+        return node("CausalConvWithState", 29, *operands, outputs=2, **options).by_reference()
+    queries, values = d.pick((heads * share, 0), (heads, heads * share))
+    states, rule = values or heads, d.pick("linear", "gated", "delta", "gated_delta")
+    q, k, v, decay, beta = (
+        d.floats(batch, tokens, size) / 2
+        for size in [queries * rows, heads * rows, states * columns]
+        + [states * d.pick(1, rows), d.pick(1, states)]
+    )
+    past = d.pick(None, d.floats(batch, states, rows, columns))
+    operands = q, k, v, past, decay if "gated" in rule else None, beta if "delta" in rule else None
+    options = {"q_num_heads": queries, "kv_num_heads": heads, "v_num_heads": values}
+    case = node("LinearAttention", 29, *operands, outputs=3, update_rule=rule, **options)
+    return case.by_reference()
+
+
+@maker
+def packing(d: Draw) -> Case:
+    radix, bits = d.number(2, 256), d.number(1, 8)
+    longest = int(62 / np.log2(radix))
+    code = d.pick({"bits": bits}, {"radix": radix, "group_size": d.number(1, longest)})
+    x = d.whole(d.numbers(d.number(1, 3), 1, 19), 0, code.get("radix", 2**bits) - 1, np.uint8)
+    axis = d.axis(x)
+    case = node("Pack", 29, x, axis=axis, output_type=d.pick(2, 12), **code).by_reference()
+    if d.flag():
+        return case
+    return node("Unpack", 29, *case.expected(), ints(x.shape[axis]), axis=axis, **code).by_reference()
+
+
+@maker
+def gguf(d: Draw) -> Case:
+    name = d.pick(*GGUF_FORMATS)
+    elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[name]]
+    x = d.whole([6 * size], 0, 255, np.uint8)
+    case = node("DequantizePacked", 29, d.pick(x, Fixed(x)), format=name, shape=[3, 2 * elements])
+    return case.by_reference()
+
+
+@maker
+def newest(d: Draw) -> Case:
+    x, (groups, rows, depth, width) = d.tensor(), d.numbers(4, 1, 9)
+    axis, flip = d.axis(x), d.flag()
+    data = d.pick(x, d.whole(x.shape, -99, 99, d.pick(np.int8, np.int64, np.uint8)))
+    picks = d.whole([d.number(1, n) for n in x.shape], -x.shape[axis], x.shape[axis] - 1)
+    updates = d.whole(picks.shape, -99, 99, data.dtype)
+    w = d.floats(groups, *[depth, width][:: 1 - 2 * flip])
+    grouped = d.floats(rows, depth), Fixed(w), d.whole((rows, 2), 0, groups - 1)
+    return d.pick(
+        node("LogCumSumExp", 29, d.floats(3, d.number(1, 300)) * 50, axis=1),
+        node("ScatterElements", 29, data, picks, updates, axis=axis, reduction="mean"),
+        node("GroupedMatMul", 29, *grouped, d.pick(None, d.floats(groups, width)), transB=flip),
+        node("Gemm", 29, x, d.floats(x.shape[-1], width), d.floats(width), beta=0.5),
+        node(d.pick("GeGLU", "SwiGLU"), 29, x * 3, d.floats(*x.shape)),
+        node("Mod", 28, x.round(1), d.floats(x.shape[-1])),
+    ).by_reference()
 
 
 @maker

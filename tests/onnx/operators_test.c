@@ -12,7 +12,7 @@
 // constants; "" leaves one out.
 typedef struct {
     int opset;
-    const char *op, *attributes, *inputs[5];
+    const char *op, *attributes, *inputs[7];
     const char *expected; // the last output, or part of a refusal
     int extra_outputs;
 } Case;
@@ -58,6 +58,9 @@ static const char *case_json(Context *context, const Case *test) {
 #define PAIR "float32[2] [1,2]"
 #define IMAGE "float32[1,1,2,2] [1,2,3,4]"
 #define RAMP "float32[1,4] [0,4,8,12]"
+#define TOKENS "float32[1,2,1] [1,2]"
+#define ONE_HEAD "'q_num_heads':1,'kv_num_heads':1"
+#define BLANK "float32[1,1,2,2] [0,0,0,0]"
 // One branch on feature 0, at 1, whose leaves give 10 if it holds and 20 if not.
 #define STUMP(mode)                                                                             \
     "'n_targets':1,'nodes_treeids':[3,3,3],'nodes_nodeids':[0,1,2],'nodes_featureids':[0,0,0]," \
@@ -104,6 +107,56 @@ static const Case results[] = {
     {23, "RMSNormalization", "'epsilon':0", {"float32[2] [-3,3]", PAIR}, "float32[2] [-1,2]", 0},
     {23, "Attention", "'is_causal':1", {IMAGE, "float32[1,1,2,2] [0,0,0,0]", IMAGE},
      "float32[1,1,2,2] [1,2,2,3]", 0},
+    {23, "Attention", "'softcap':1", {IMAGE, BLANK, IMAGE, "bool[2,2] [false,true,false,false]"},
+     "float32[1,1,2,2] [3,4,0,0]", 0},
+    {23, "Attention", "'qk_matmul_output_mode':3", {IMAGE, BLANK, IMAGE, "float32[2,1] [0,'-inf']"},
+     "float32[1,1,2,2] [1,0,0,0]", 3},
+    {23, "Attention", "", {IMAGE, BLANK, IMAGE, "bool[0] []"}, BLANK, 0},
+    {24, "Attention", "'is_causal':1", {IMAGE, BLANK, IMAGE, "", "", "", "int64[1] [1]"},
+     "float32[1,1,2,2] [0,0,1,2]", 0},
+    {25, "Attention", "'left_window_size':0", {IMAGE, BLANK, IMAGE}, "float32[1,1,2,2] [2,3,3,4]", 0},
+    {27, "LinearAttention", ONE_HEAD ",'update_rule':'linear'", {TOKENS, TOKENS, TOKENS},
+     "float32[1,2,1] [1,10]", 0},
+    {29, "LinearAttention", ONE_HEAD ",'update_rule':'delta'", {TOKENS, TOKENS, TOKENS, "", "", TOKENS},
+     "float32[1,2,1,1,1] [1,1]", 2},
+    {29, "CausalConvWithState", "'dilation':2", {"float32[1,1,3] [1,2,3]", "float32[1,1,2] [10,1]"},
+     "float32[1,1,3] [1,2,13]", 0},
+    {29, "GroupedMatMul", "", {"float32[1,2] [1,2]", "float32[2,2,1] [1,2,3,4]", "int32[1,2] [1,0]"},
+     "float32[1,2,1] [11,5]", 0},
+    {29, "Gemm", "'transB':2,'beta':0", {PAIR, "float32[1,2] [3,4]", "float32[] 'nan'"}, "float32[1] [11]", 0},
+    {29, "Pack", "'bits':3", {"uint8[8] [0,1,2,3,4,5,6,7]"}, "uint8[3] [136,198,250]", 0},
+    {29, "Unpack", "'radix':3,'group_size':5", {"uint8[2] [102,7]", "int64[] 7"}, "uint8[7] [0,1,2,0,1,1,2]", 0},
+    {29, "ScatterND", "'reduction':'mean'",
+     {"int64[2] [9223372036854775807,-1]", "int32[2,1] [0,1]", "int64[2] [9223372036854775806,0]"},
+     "int64[2] [9223372036854775806,-1]", 0},
+    {29, "ScatterElements", "'reduction':'mean'", {"float64[1] [1e308]", "int64[1] [0]", "float64[1] [1e308]"},
+     "float64[1] [1e308]", 0},
+    {29, "LogCumSumExp", "", {"float32[5] ['-inf','-inf',-200,200,'inf']"},
+     "float32[5] ['-inf','-inf',-200,200,'inf']", 0},
+    {20, "Gelu", "", {"float32[1] [-6]"}, "float32[1] [-5.919526e-9]", 0},
+    {13, "LogSoftmax", "", {"float32[2,2] [0,-20,5,5]"}, "float32[2,2] [-2.061154e-9,-20,-0.6931472,-0.6931472]", 0},
+    {13, "ReduceL2", "", {"float32[2] [3e30,-4e30]"}, "float32[1] [5e30]", 0},
+    {22, "LpNormalization", "", {"float32[2] [3e-30,-4e-30]"}, "float32[2] [0.6,-0.8]", 0},
+    {22, "GlobalLpPool", "'p':200", {"float32[1,1,2] [1,-4]"}, "float32[1,1,1] [4]", 0},
+    {15, "Pow", "", {"float64[2] [-1,-1]", "int64[2] [9223372036854775807,9007199254740994]"},
+     "float64[2] [-1,1]", 0},
+    {13, "Clip", "", {"float16[2] ['inf','-inf']", "float16[] 0"}, "float16[2] [65504,0]", 0},
+    {21, "Cast", "'to':16", {"int64[2] [1077936129,-1077936129]"}, "bfloat16[2] [1082130432,-1082130432]", 0},
+    {21, "Cast", "'to':17", {"float64[1] [1.0625000001]"}, "float8_e4m3fn[1] [1.125]", 0},
+    {25, "Cast", "'to':24", {"float64[2] [4.0000000001,1e300]"}, "float8_e8m0[2] [8,1.7014118346046923e38]", 0},
+    {25, "Cast", "'to':24,'round_mode':'down','saturate':0", {"float32[3] [0,3e38,'inf']"},
+     "float8_e8m0[3] ['nan','nan','nan']", 0},
+    {28, "Cast", "'to':27", {"float32[2] [100,-0.3]"}, "float6_e2m3[2] [7.5,-0.25]", 0},
+    {26, "BitCast", "'to':22", {"float4_e2m1[2] [-6,1]"}, "int4[2] [-1,2]", 0},
+    {22, "Conv", "'auto_pad':'','kernel_shape':[]", {IMAGE, IMAGE}, "float32[1,1,1,1] [30]", 0},
+    {22, "AveragePool", "'kernel_shape':[3,3],'strides':[2,2],'ceil_mode':1", {IMAGE}, "float32[1,1,1,1] [2.5]", 0},
+    {22, "MaxUnpool", "'kernel_shape':[2]", {"float32[1,2,1] [5,6]", "int64[1,2,1] [2,3]", "int64[3] [1,2,3]"},
+     "float32[1,2,3] [0,0,5,6,0,0]", 0},
+    {9, "TfIdfVectorizer",
+     "'mode':'IDF','min_gram_length':1,'max_gram_length':1,'max_skip_count':0,'ngram_counts':[0],"
+     "'ngram_indexes':[2,0],'pool_int64s':[1,2],'pool_strings':[],'weights':[10,100]",
+     {"int64[3] [1,1,2]"}, "float32[3] [100,0,10]", 0},
+    {18, "ai.onnx.ml.Scaler", "'offset':[],'scale':[2]", {PAIR}, "float32[2] [2,4]", 0},
     {23, "RotaryEmbedding", "", {IMAGE, "float32[1,2,1] [1,0]", "float32[1,2,1] [0,1]"},
      "float32[1,1,2,2] [1,2,-4,3]", 0},
     {19, "Resize", "'mode':'linear','antialias':1,'exclude_outside':1,'axes':[1]",
@@ -145,7 +198,19 @@ static const Case results[] = {
 
 static const Case refusals[] = {
     {19, "Gelu", "", {PAIR}, "supported from opset 20", 0},
-    {27, "Relu", "", {PAIR}, "opset 27 of ai.onnx is too new", 0},
+    {30, "Relu", "", {PAIR}, "opset 30 of ai.onnx is too new", 0},
+    {20, "ReduceSum", "'keepdims':2", {PAIR}, "must be true or false", 0}, // runtimes disagree
+    {28, "Gemm", "", {PAIR, "float32[2,1] [1,1]"}, "must have rank 2", 0},
+    {29, "Gemm", "'beta':0", {PAIR, "float32[2,1] [1,1]", PAIR}, "C does not broadcast", 0},
+    {29, "SwiGLU", "", {PAIR, "float32[1] [1]"}, "[2]", 0},
+    {29, "Pack", "'bits':2,'radix':3", {"uint8[1] [0]"}, "either bits", 0},
+    {29, "Pack", "'radix':2,'group_size':63", {"uint8[1] [0]"}, "must fit in an int64", 0},
+    {29, "Unpack", "'bits':3", {"uint8[1] [0]", "int64[] 3"}, "3 codes take 2 words", 0},
+    {29, "DequantizePacked", "'format':'gguf:q4_2','shape':[32]", {"uint8[0] []"}, "is unknown", 0},
+    {29, "DequantizePacked", "'format':'gguf:q4_0','shape':[32]", {"uint8[0] []"}, "[18]", 0},
+    {29, "LinearAttention", ONE_HEAD, {TOKENS, TOKENS, TOKENS}, "gated rules take a decay", 0},
+    {25, "Attention", "'left_window_size':-2", {IMAGE, IMAGE, IMAGE}, "must be -1", 0},
+    {22, "MaxPool", "'kernel_shape':[4,4],'strides':[2,2],'ceil_mode':1", {IMAGE}, "spans 4", 0},
     {20, "StringSplit", "", {PAIR}, "string tensors are not supported", 0},
     {20, "ImageDecoder", "", {PAIR}, "image decoding is not supported", 0},
     {20, "Cast", "'to':8", {PAIR}, "node \"n\" (onnx.Cast, opset 20): to: string tensors", 0},
@@ -220,6 +285,19 @@ CONTEXT_TEST(onnx_operators, have_signatures_that_parse) {
     for (const Family *const *family = onnx_families; *family; family++)
         for (int k = 0; k < (*family)->count; k++)
             cr_expect(signature_parse(context, &(*family)->rows[k]));
+}
+
+CONTEXT_TEST(onnx_operators, follow_the_opset_for_a_hamming_window) {
+    const char *ends[] = {"float32[1] [0.08695652]", "float32[1] [0.08]"};
+    for (int k = 0; k < COUNT_OF(ends); k++) {
+        const char *json =
+            format_string(context,
+                          "{'graphcc':1,'opset':%d,'outputs':['y'],'nodes':["
+                          "{'op':'onnx.HammingWindow','inputs':[1],'outputs':['y']}]}",
+                          28 + k);
+        Graph *graph = graph_from_json(context, json, NULL);
+        expect_close(run_evaluator(graph, NULL, (ArrayList){0}), list_of(context, ends[k]), 1e-6);
+    }
 }
 
 static Array draw(Context *context, const char *op, const char *attributes) {

@@ -2,6 +2,7 @@
 #include "ops/onnx/common.h"
 #include "ops/shared/convolve.h"
 #include "ops/shared/indexing.h"
+#include "ops/shared/normalize.h"
 #include "ops/shared/reduce.h"
 
 static Tensor *convolution(Call *call) {
@@ -66,20 +67,25 @@ static Tensor *global_average_pool(Call *call) {
     return build_mean(call->graph, call_input(call, 0), spatial_axes(call), true);
 }
 
+static Tensor *global_norm_pool(Call *call) {
+    Tensor *x = call_input(call, 0);
+    require_float(x, "X");
+    Tensor *norms =
+        build_norm(call->graph, x, spatial_axes(call), (double)positive_size(call, "p")->low);
+    return build_unsqueeze(call->graph, build_cast(call->graph, norms, x->dtype),
+                           spatial_axes(call));
+}
+
 static Tensor *norm_pool(Call *call) {
     Graph *graph = call->graph;
     Tensor *x = call_input(call, 0);
     require_float(x, "X");
     double power = (double)positive_size(call, "p")->low;
     Expr magnitude = expr_unary(OP_ABS, element_of(x));
-    Tensor *sums =
+    Tensor *terms =
         graph_map(graph, x->shape, expr_binary(OP_POWER, magnitude, expr_like(magnitude, power)));
-    if (call_has(call, "kernel_shape")) {
-        Window window = call_pool_window(call, x);
-        sums = build_pool(graph, COMBINE_SUM, sums, &window);
-    } else {
-        sums = build_reduce(graph, COMBINE_SUM, sums, spatial_axes(call), true);
-    }
+    Window window = call_pool_window(call, x);
+    Tensor *sums = build_pool(graph, COMBINE_SUM, terms, &window);
     return build_cast(graph, build_with_number(graph, OP_POWER, sums, 1 / power), x->dtype);
 }
 
@@ -144,7 +150,7 @@ static const Operator rows[] = {
     ROW(2, "LpPool(X; p: int = 2, " POOL_ATTRIBUTES ")", norm_pool),
     ROW(1, "GlobalMaxPool(X)", global_max_pool),
     ROW(1, "GlobalAveragePool(X)", global_average_pool),
-    ROW(2, "GlobalLpPool(X; p: int = 2)", norm_pool),
+    ROW(2, "GlobalLpPool(X; p: int = 2)", global_norm_pool),
     ROW(9, "MaxUnpool(X, I, output_shape?; kernel_shape: ints, strides: ints?, pads: ints?)",
         max_unpool),
     ROW(18,

@@ -118,11 +118,7 @@ static Tensor *unit_norm(Call *call) {
         fail(call->context, "p must be 1 or 2");
     Axes axes = axis_bit(call_axis(call, "axis", rank_of(x)));
     Expr value = element_of(x), zero = expr_like(value, 0);
-    Expr term = p == 1 ? expr_unary(OP_ABS, value) : expr_multiply(value, value);
-    Tensor *norms = build_reduce_term(call->graph, COMBINE_SUM, x->shape, term, axes, term->dtype);
-    if (p == 2)
-        norms = build_unary(call->graph, OP_SQRT, norms);
-    Expr norm = reduced_element(norms, x->shape, axes);
+    Expr norm = reduced_element(build_norm(call->graph, x, axes, (double)p), x->shape, axes);
     return build_map(call->graph, x->shape,
                      expr_select(expr_equal(norm, zero), zero, expr_divide(value, norm)), x->dtype);
 }

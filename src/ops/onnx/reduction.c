@@ -33,9 +33,9 @@ static Tensor *reduce_log_sum_exp(Call *call) {
 // What is done before and after a sum.
 enum { OF_MAGNITUDES = 1, OF_SQUARES = 2, THEN_ROOT = 4, THEN_LOG = 8 };
 
-static Tensor *reduce_terms(Call *call) {
-    Tensor *x = call_input(call, 0);
-    Axes axes = reduced_axes(call);
+static Tensor *sum_terms(const Call *call, Tensor *x, Axes axes) {
+    if (call->datum & THEN_ROOT && dtype_is_float(x->dtype))
+        return build_norm(call->graph, x, axes, 2);
     Expr term = element_of(x);
     if (call->datum & (THEN_ROOT | THEN_LOG) && !dtype_is_float(x->dtype))
         term = expr_cast(term, DTYPE_FLOAT64);
@@ -47,7 +47,13 @@ static Tensor *reduce_terms(Call *call) {
                                     dtype_computed(term->dtype));
     if (call->datum & (THEN_ROOT | THEN_LOG))
         sum = build_unary(call->graph, call->datum & THEN_ROOT ? OP_SQRT : OP_LOG, sum);
-    sum = build_cast(call->graph, sum, x->dtype);
+    return sum;
+}
+
+static Tensor *reduce_terms(Call *call) {
+    Tensor *x = call_input(call, 0);
+    Axes axes = reduced_axes(call);
+    Tensor *sum = build_cast(call->graph, sum_terms(call, x, axes), x->dtype);
     return call_flag(call, "keepdims") ? build_unsqueeze(call->graph, sum, axes) : sum;
 }
 

@@ -54,6 +54,23 @@ static Expr softplus(Expr x) {
     return expr_add(expr_select(below, expr_like(x, 0), x), expr_unary(OP_LOG1P, tail));
 }
 
+// x times the chance that a normal number is below it. In float32, 1 + erf would leave few digits
+// of the lower tail, so that is a bell curve times a polynomial, fitted to the tail's relative
+// error.
+static Expr gelu(Expr x) {
+    static const double terms[] = {0.0364388417, -0.160040502, 0.210548924, -0.0567987408,
+                                   0.129747238,  0.0997176034, 0.120755247, 0.119631406};
+    Expr by_erf = expr_multiply(times(x, 0.5), plus(expr_unary(OP_ERF, times(x, sqrt_half)), 1));
+    if (x->dtype == DTYPE_FLOAT64)
+        return by_erf;
+    Expr t = reciprocal(plus(times(expr_unary(OP_ABS, x), 0.3), 1)), tail = times(t, terms[0]);
+    for (int k = 1; k < COUNT_OF(terms); k++)
+        tail = expr_multiply(plus(tail, terms[k]), t);
+    tail = expr_multiply(tail, expr_unary(OP_EXP, times(expr_multiply(x, x), -0.5)));
+    Expr chance = expr_select(is_negative(x), tail, expr_subtract(expr_like(x, 1), tail));
+    return expr_override(expr_multiply(x, chance), by_erf);
+}
+
 static Expr gelu_tanh(Expr x) {
     Expr cube = expr_multiply(expr_multiply(x, x), x);
     Expr inner = times(expr_add(x, times(cube, 0.044715)), sqrt_two_over_pi);
@@ -99,8 +116,7 @@ Expr formula_apply(Activation activation, Expr x) {
     case FORMULA_SOFTSIGN: return expr_divide(x, plus(expr_unary(OP_ABS, x), 1));
     case FORMULA_SOFTPLUS: return softplus(x);
     case FORMULA_MISH: return expr_multiply(x, expr_unary(OP_TANH, softplus(x)));
-    case FORMULA_GELU:
-        return expr_multiply(times(x, 0.5), plus(expr_unary(OP_ERF, times(x, sqrt_half)), 1));
+    case FORMULA_GELU: return gelu(x);
     case FORMULA_GELU_TANH: return gelu_tanh(x);
     }
     return x;

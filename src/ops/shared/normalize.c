@@ -32,12 +32,40 @@ Tensor *build_softmax(Graph *graph, Tensor *x, Axes axes) {
     return build_map(graph, x->shape, share, dtype_fractional(x->dtype));
 }
 
+// The sum is 1 for each maximum, and the rest. Those are kept apart, or a small rest would be lost.
 Tensor *build_log_softmax(Graph *graph, Tensor *x, Axes axes) {
-    Expr shifted = shifted_element(graph, x, axes);
-    Tensor *sum = build_reduce_term(graph, COMBINE_SUM, x->shape, expr_unary(OP_EXP, shifted), axes,
-                                    shifted->dtype);
-    Expr total = reduced_element(build_unary(graph, OP_LOG, sum), x->shape, axes);
-    return build_map(graph, x->shape, expr_subtract(shifted, total), dtype_fractional(x->dtype));
+    Expr shifted = shifted_element(graph, x, axes), zero = expr_like(shifted, 0);
+    Expr is_top = expr_equal(shifted, zero), power = expr_unary(OP_EXP, shifted);
+    Tensor *tops =
+        build_reduce_term(graph, COMBINE_SUM, x->shape,
+                          expr_select(is_top, expr_like(zero, 1), zero), axes, zero->dtype);
+    Tensor *rest = build_reduce_term(graph, COMBINE_SUM, x->shape,
+                                     expr_override(expr_select(is_top, zero, power), power), axes,
+                                     zero->dtype);
+    Expr excess = expr_add(expr_subtract(element_of(tops), expr_like(zero, 1)), element_of(rest));
+    Tensor *logs = graph_map(graph, rest->shape, expr_unary(OP_LOG1P, excess));
+    return build_map(graph, x->shape, expr_subtract(shifted, reduced_element(logs, x->shape, axes)),
+                     dtype_fractional(x->dtype));
+}
+
+// Powers are taken of shares of the largest size, so that they neither overflow nor all vanish.
+Tensor *build_norm(Graph *graph, Tensor *x, Axes axes, double p) {
+    Expr element = working_element(x), size = expr_unary(OP_ABS, element), one = expr_like(size, 1);
+    if (p == 1)
+        return build_reduce_term(graph, COMBINE_SUM, x->shape, size, axes, size->dtype);
+    Tensor *largest = build_reduce_term(graph, COMBINE_MAX, x->shape, size, axes, size->dtype);
+    Expr most = element_of(largest);
+    Expr is_usable = expr_and(expr_less(expr_like(most, 0), most),
+                              formula_apply((Activation){.formula = FORMULA_IS_FINITE}, most));
+    Tensor *units =
+        graph_map(graph, largest->shape, expr_override(expr_select(is_usable, most, one), one));
+    Expr share = expr_divide(element, reduced_element(units, x->shape, axes));
+    Expr term =
+        expr_binary(OP_POWER, p == 2 ? share : expr_unary(OP_ABS, share), expr_like(share, p));
+    Tensor *sums = build_reduce_term(graph, COMBINE_SUM, x->shape, term, axes, term->dtype);
+    Tensor *roots = p == 2 ? build_unary(graph, OP_SQRT, sums)
+                           : build_with_number(graph, OP_POWER, sums, 1 / p);
+    return build_binary(graph, OP_MULTIPLY, roots, units);
 }
 
 Standardized build_standardize(Graph *graph, Tensor *x, Axes axes, double epsilon, bool centre) {

@@ -6,6 +6,8 @@
 
 Tensor *build_softmax(Graph *graph, Tensor *x, Axes axes);
 Tensor *build_log_softmax(Graph *graph, Tensor *x, Axes axes);
+// The p-norms over the axes, which vanish, in the type in which x is computed.
+Tensor *build_norm(Graph *graph, Tensor *x, Axes axes, double p);
 
 // The statistics lack the reduced axes. All are of the type in which x is computed.
 typedef struct {

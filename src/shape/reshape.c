@@ -150,9 +150,12 @@ Slice slice_resolve(Size size, Index start, Index stop, int64_t step) {
         fail_misfit(pool->context, "a step must not be 0");
     int64_t longest = larger(size->high, 1); // a longer step takes one element, as this does
     step = larger(smaller(step, longest), -longest);
+    bool is_tail = step > 0 && start->high < 0 && start->low > -size->high;
+    Size most = is_tail ? index_constant(pool, -start->low) : NULL; // which the bounds would miss
     start = resolve_bound(size, start, step < 0 ? -1 : 0);
     stop = resolve_bound(size, stop, step < 0 ? -1 : 0);
     Index span = step < 0 ? index_subtract(start, stop) : index_subtract(stop, start);
+    span = most && span->high > most->high ? index_min(span, most) : span;
     Size count = index_divide_up(index_max(span, index_constant(pool, 0)),
                                  index_constant(pool, step < 0 ? -step : step));
     return (Slice){start, count, step};

@@ -93,19 +93,21 @@ Value carried_enter(const Call *call, Loop *loop, Carried *carried) {
 
 Value carried_leave(const Call *call, Carried *carried) { return read_states(call, carried); }
 
+// How far an iteration takes a size past its bound.
+static int64_t growth_of(Size size, Size next) { return next->high - size->high; }
+
 // A size that grows by a bounded amount a bounded number of times needs no option to bound it.
 static void make_room(const Call *call, const Loop *loop, const Carried *carried, Room *room,
                       Size first, Size size, Size next) {
-    Index growth = index_subtract(next, size);
+    room->growth = growth_of(size, next);
     int64_t high = INT64_MAX;
     if (room->stage == SIZE_VARYING && loop->count->high < INT32_MAX)
-        high = saturating_add(first->high, saturating_multiply(loop->count->high, growth->high));
-    bool is_certain = high <= INT32_MAX && !graph_is_data(call->graph, growth);
+        high = saturating_add(first->high, saturating_multiply(loop->count->high, room->growth));
+    bool is_certain = high <= INT32_MAX && !graph_is_data(call->graph, index_subtract(next, size));
     room->high =
         is_certain ? high
                    : larger(call_bound(call, carried->name, high), larger(first->high, next->low));
     room->stage = room->high == high ? SIZE_GROWING : SIZE_CAPPED;
-    room->growth = growth->high;
 }
 
 static bool fits_axis(const Call *call, const Loop *loop, const Carried *carried, Part *part,
@@ -125,7 +127,7 @@ static bool fits_axis(const Call *call, const Loop *loop, const Carried *carried
         return false;
     }
     if (next->high <= room->high || room->stage == SIZE_CAPPED ||
-        (room->stage == SIZE_GROWING && index_subtract(next, size)->high <= room->growth))
+        (room->stage == SIZE_GROWING && growth_of(size, next) <= room->growth))
         return true;
     make_room(call, loop, carried, room, first, size, next);
     return false;

@@ -157,13 +157,19 @@ static ExprList chunk_sizes(const Call *call, Size total, Size each, int64_t cou
     return sizes;
 }
 
+// The specification ignores keepdims when there is a split. But PyTorch's unbind gives a split of 1
+// and needs the axis gone, and ONNX Runtime obliges.
+static bool drops_axis(const Call *call, Size each) {
+    const Tensor *given = call_input(call, 1);
+    return !call_flag(call, "keepdims") && index_is(each, 1) && (!given || rank_of(given) == 0);
+}
+
 static Value packed_chunks(const Call *call, Tensor *x, int axis, Size each, Size count) {
     if (index_is(each, 1)) {
         Tensor *stack = build_move_axis(call->graph, x, axis, 0);
-        bool keeps_axis = call_has(call, "split") || call_flag(call, "keepdims");
-        return packed_parts(keeps_axis ? build_unsqueeze(call->graph, stack, axis_bit(1 + axis))
-                                       : stack,
-                            STACKED, NULL, 0);
+        if (!drops_axis(call, each))
+            stack = build_unsqueeze(call->graph, stack, axis_bit(1 + axis));
+        return packed_parts(stack, STACKED, NULL, 0);
     }
     Index end = index_multiply(index_offset(index_variable(0, count), 1), each);
     Tensor *ends = graph_map(call->graph, TUPLE(count), index_min(end, size_of(x, axis)));
@@ -176,6 +182,9 @@ static Value packed_by_sizes(const Call *call, Tensor *x, int axis, Tensor *size
     sizes = build_cast(graph, sizes, DTYPE_INT64);
     Size total = size_of(x, axis);
     Expr size = element_of(sizes);
+    Interval reach = expr_interval(size);
+    if (reach.low == 1 && reach.high == 1 && size_match(graph, size_of(sizes, 0), total))
+        return packed_chunks(call, x, axis, graph_size(graph, 1), total);
     Expr sum = element_of(build_reduce(graph, COMBINE_SUM, sizes, axis_bit(0), false));
     if (!build_check_all(
             graph, sizes->shape,
@@ -184,7 +193,7 @@ static Value packed_by_sizes(const Call *call, Tensor *x, int axis, Tensor *size
         !sizes_satisfy(graph, expr_equal(sum, total)))
         fail(call->context, "the parts do not add up to axis %d: %s", axis,
              describe_shape(x, "the input"));
-    int64_t longest = (int64_t)fmax(fmin(expr_interval(size).high, (double)total->high), 0);
+    int64_t longest = (int64_t)fmax(fmin(reach.high, (double)total->high), 0);
     return packed_parts(x, axis, build_scan(graph, COMBINE_SUM, sizes, 0, false, false), longest);
 }
 
@@ -209,7 +218,7 @@ static Tensor *split(Call *call) {
     ExprList sizes =
         has_sizes ? part_sizes(call, "split", total) : chunk_sizes(call, total, each, count->low);
     TensorList parts = split_into(call, x, axis, sizes);
-    if (!given && !call_flag(call, "keepdims"))
+    if (drops_axis(call, each))
         for (int k = 0; k < parts.count; k++)
             parts.items[k] = build_squeeze(call->graph, parts.items[k], axis_bit(axis));
     return give(call, sequence_value(parts));

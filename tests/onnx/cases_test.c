@@ -5,23 +5,30 @@
 
 #include "tests/support/shell.h"
 
-#define OUR_CASES "\"$ROOT\"/tests/cases/onnx/*/"
 #define DEBIAN_DATA "/usr/share/libonnx-testdata/data/"
 
-CONTEXT_TEST(onnx_cases, pass) { shell_ok(folder_new(context), "graphcc verify " OUR_CASES); }
-
-CONTEXT_TEST(onnx_cases, pass_without_optional_passes) {
-    shell_ok(folder_new(context), "graphcc verify -O0 " OUR_CASES);
+// Runs a command for each of our cases, with its folder in $case and its flags in $options.
+static void for_each_case(Context *context, const char *command) {
+    shell_ok(folder_new(context),
+             "for case in \"$ROOT\"/tests/cases/onnx/*/; do "
+             "options=$(cat \"$case/options\" 2>/dev/null); { %s; } || failed=yes; done; "
+             "[ -z \"${failed-}\" ]",
+             command);
 }
 
-CONTEXT_TEST(onnx_cases, pass_when_built_by_cc) {
-    shell_ok(folder_new(context), "graphcc verify --engine cc " OUR_CASES);
-}
+#define VERIFY "graphcc verify \"$case\" $options"
+
+CONTEXT_TEST(onnx_cases, pass) { for_each_case(context, VERIFY " --verify-ir"); }
+
+CONTEXT_TEST(onnx_cases, pass_without_optional_passes) { for_each_case(context, VERIFY " -O0"); }
+
+CONTEXT_TEST(onnx_cases, pass_on_threads) { for_each_case(context, VERIFY " --threads 2"); }
+
+CONTEXT_TEST(onnx_cases, pass_when_built_by_cc) { for_each_case(context, VERIFY " --engine cc"); }
 
 CONTEXT_TEST(onnx_cases, pass_after_conversion_to_json) {
-    shell_ok(folder_new(context), "for case in " OUR_CASES "; do "
-                                  "graphcc convert \"$case/model.onnx\" -o converted.json && "
-                                  "graphcc verify --model converted.json \"$case\" || exit; done");
+    for_each_case(context, "graphcc convert \"$case/model.onnx\" -o converted.json && " VERIFY
+                           " --model converted.json");
 }
 
 static const char strings[] = "string tensors are not supported";

@@ -348,10 +348,21 @@ static Interval search_box(const Search *search, const Interval *box, bool at_co
     return fill_in(&search->sheet);
 }
 
+// The value at a box's first corner. Intervals lose it where it goes through a division by zero.
+static Interval corner_value(const Search *search, const Interval *box) {
+    Interval corner = search_box(search, box, true);
+    if (magnitude(corner).high <= (double)MAX_TENSOR_ELEMENTS || is_point(corner))
+        return corner;
+    Expr e = search->sheet.nodes.items[search->sheet.nodes.count - 1];
+    FOR_EACH (symbol, search->symbols)
+        e = expr_replace(e, symbol, index_constant(e->pool, (int64_t)box[symbol_at].low));
+    return expr_interval(e);
+}
+
 // Drops a box that cannot pass what has been reached, and otherwise adds its halves to the list.
 static void refine(Search *search, Interval *box, BoxList *halves) {
-    Interval corner = search_box(search, box, true), whole = search_box(search, box, false);
-    if (magnitude(corner).high <= (double)MAX_TENSOR_ELEMENTS)
+    Interval corner = corner_value(search, box), whole = search_box(search, box, false);
+    if (magnitude(corner).low <= (double)MAX_TENSOR_ELEMENTS)
         search->reached = hull(search->reached, corner);
     int widest = 0;
     for (int k = 1; k < search->symbols.count; k++)

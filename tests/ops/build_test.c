@@ -88,8 +88,7 @@ CONTEXT_TEST(build, examples_decide_shapes_and_the_run_checks_them) {
         graph_of(context, "[1]",
                  NODE("cast", "'x'", "a", "'dtype':'int64'") "," NODE(
                      "add", "'a',1", "b", ) "," NODE("onnx.Expand", "'x','b'", "y", ));
-    EXPECT_CONTAINS(refusal(context, json, NULL),
-                    "depends on input \"x\"; fix that with --const x=");
+    EXPECT_CONTAINS(refusal(context, json, NULL), "add --dim y=N, or --max-size N");
     BuildOptions options = {0};
     Array two = array_from(context, "float32", "[1]", "[2.5]");
     PUSH(context, options.examples, (ModelConstant){"x", NULL, two});
@@ -101,14 +100,14 @@ CONTEXT_TEST(build, examples_decide_shapes_and_the_run_checks_them) {
                  STATUS_SIZE);
 }
 
-CONTEXT_TEST(build, sizes_that_must_be_equal_are_checked_in_each_run) {
+CONTEXT_TEST(build, sizes_that_must_broadcast_are_checked_in_each_run) {
     const char *nodes = NODE("ones", "", "a", "'shape':[3]") "," NODE("add", "'x','a'", "y", );
     BuildOptions options = with_range(context, "n", 1, 4);
     Graph *graph = graph_from_json(context, graph_of(context, "['n']", nodes), &options);
     float input[4] = {0}, result[4];
     for (int64_t size = 1; size <= 4; size++)
         cr_expect_eq(evaluate_graph(graph, &size, (const void *[]){input}, (void *[]){result}),
-                     size == 3 ? STATUS_OK : STATUS_SIZE);
+                     size == 1 || size == 3 ? STATUS_OK : STATUS_SIZE);
 }
 
 // One build for a range of sizes must agree with a build for each size.

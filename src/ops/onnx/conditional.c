@@ -9,7 +9,8 @@
 #include "ops/onnx/packed.h"
 #include "ops/onnx/subgraph.h"
 
-static void choose_branch(Call *call) {
+static void choose_branch(void *data) {
+    Call *call = data;
     const char *name = known_truth(call, call_input(call, 0)) ? "then_branch" : "else_branch";
     ValueList results = run_subgraph(call, name, (ValueList){0}, call->output_count);
     FOR_EACH (result, results)
@@ -75,7 +76,8 @@ static Value choose_value(const Call *call, const char *name, Expr condition, Va
     return value_with_parts(a, chosen);
 }
 
-static void build_branches(Call *call) {
+static void build_branches(void *data) {
+    Call *call = data;
     Expr condition = truth_of(call_input(call, 0));
     ValueList taken = build_branch(call, "then_branch", condition);
     ValueList other = build_branch(call, "else_branch", expr_not(condition));
@@ -100,12 +102,12 @@ static Tensor *conditional(Call *call) {
         return NULL;
     }
     Graph before = *call->graph;
-    const char *first = try_building(call, build_branches);
+    const char *first = try_building(call, build_branches, call);
     if (!first && gives_packed(call) && call_is_known(call, call_input(call, 0))) {
         *call->graph = before;
         choose_branch(call);
     }
-    const char *second = first ? try_building(call, choose_branch) : NULL;
+    const char *second = first ? try_building(call, choose_branch, call) : NULL;
     if (!second)
         return NULL;
     call->context->place = NULL;

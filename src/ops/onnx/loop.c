@@ -85,6 +85,7 @@ static Expr may_go_on(const Call *call, Expr step, Tensor *condition, bool is_co
 typedef struct {
     Call *call;
     bool may_change; // its values may be sequences, and have sizes that the body decides
+    bool has_changed; // an attempt found that they do
     bool is_counted;
     Size count;
     Carried **carried;
@@ -166,28 +167,28 @@ static void set_outputs(const Repetition *repetition) {
     }
 }
 
-static void build_loop(Call *call, bool may_change) {
-    Repetition repetition = {.call = call,
-                             .may_change = may_change,
-                             .carried = NEW(call->context, Carried *, carried_count(call)),
-                             .stacks = NEW(call->context, Export *, call->output_count)};
-    repetition.count = bound_iterations(call, &repetition.is_counted);
+static void build_loop(void *data) {
+    Repetition *repetition = data;
+    Call *call = repetition->call;
+    repetition->count = bound_iterations(call, &repetition->is_counted);
+    repetition->carried = NEW(call->context, Carried *, carried_count(call));
+    repetition->stacks = NEW(call->context, Export *, call->output_count);
     for (int k = 0; k < carried_count(call); k++)
-        repetition.carried[k] =
+        repetition->carried[k] =
             carried_new(call, call->inputs[LOOP_CONTROLS + k],
                         call_wants(call, k) ? call->node->outputs.items[k] : call_size_name(call));
     Graph before = *call->graph;
-    for (int attempts = 1; !attempt_loop(&repetition); attempts++) {
-        if (!may_change || attempts == MAX_ATTEMPTS)
+    for (int attempts = 1; !attempt_loop(repetition); attempts++) {
+        repetition->has_changed = true;
+        if (!repetition->may_change || attempts == MAX_ATTEMPTS)
             fail(call->context, "the shapes of the values that the loop carries do not settle");
         *call->graph = before;
     }
-    set_outputs(&repetition);
+    set_outputs(repetition);
 }
 
-static void build_steady_loop(Call *call) { build_loop(call, false); }
-
-static void unroll_loop(Call *call) {
+static void unroll_loop(void *data) {
+    Call *call = data;
     int64_t count = call_input(call, 0) ? call_integer(call, "M") : INT64_MAX;
     int carried = carried_count(call);
     Tensor *condition = call_input(call, 1);
@@ -216,17 +217,23 @@ static void unroll_loop(Call *call) {
 static Tensor *repetition(Call *call) {
     if (!call_input(call, 0) && !call_input(call, 1))
         fail(call->context, "the loop never ends: it has neither a trip count nor a condition");
-    if (!try_building(call, build_steady_loop))
+    Repetition steady = {.call = call};
+    const char *problem = try_building(call, build_loop, &steady);
+    if (!problem)
         return NULL;
     bool is_bounded = call_has_bound(call, iteration_limit);
     FOR_EACH (name, call->node->outputs)
         is_bounded |= call_has_bound(call, name);
     bool was_hidden = call_hide_examples(call, true);
     call_hide_examples(call, was_hidden || is_bounded);
-    const char *problem = try_building(call, unroll_loop);
+    bool is_unrolled = !try_building(call, unroll_loop, call);
     call_hide_examples(call, was_hidden);
-    if (problem)
-        build_loop(call, true);
+    if (!is_unrolled && !steady.has_changed) {
+        call->context->place = NULL;
+        fail(call->context, "%s", problem);
+    }
+    if (!is_unrolled)
+        build_loop(&(Repetition){.call = call, .may_change = true});
     return NULL;
 }
 

@@ -38,21 +38,11 @@ bool known_truth(const Call *call, Tensor *condition) {
     return truth->value.integer;
 }
 
-typedef struct {
-    Call *call;
-    void (*build)(Call *);
-} Attempt;
-
-static void run_attempt(void *data) {
-    const Attempt *attempt = data;
-    attempt->build(attempt->call);
-}
-
-const char *try_building(Call *call, void (*build)(Call *)) {
+const char *try_building(const Call *call, void (*build)(void *), void *argument) {
     Context *context = call->context;
     Graph before = *call->graph;
     const char *place = context->place;
-    if (context_try(context, run_attempt, &(Attempt){call, build}))
+    if (context_try(context, build, argument))
         return NULL;
     if (context->failure != FAILURE_INPUT)
         fail_again(context);

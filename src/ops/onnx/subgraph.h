@@ -16,7 +16,7 @@ Expr truth_of(Tensor *condition);
 bool known_truth(const Call *call, Tensor *condition);
 
 // Returns NULL, or else the message of its failure, with the graph as it was.
-const char *try_building(Call *call, void (*build)(Call *));
+const char *try_building(const Call *call, void (*build)(void *), void *argument);
 
 // A result of a loop's body, on its way out.
 typedef struct {

@@ -36,6 +36,8 @@ static const char sequences[] = "sequence and map inputs are not supported";
 static const char training[] = "the training domain is not supported";
 static const char not_a_tensor[] = "input_0.pb"; // `ninja conformance` unwraps such files
 static const char other_draw[] = " differs in "; // from numpy's random numbers
+static const char old_text[] =
+    " differs in "; // from what the specification said before its correction
 
 // The cases that do not pass, and part of what they must say.
 static const struct {
@@ -60,6 +62,8 @@ static const struct {
     {"test_training_dropout", other_draw},
     {"test_training_dropout_mask", other_draw},
     {"test_training_dropout_default*", other_draw},
+    {"test_resize_downsample_scales_*_align_corners", old_text},
+    {"test_maxunpool_export_with_output_shape", old_text},
     {"test_castlike_*BFLOAT16*", "input \"like\""}, // the data does not have the model's shape
 };
 

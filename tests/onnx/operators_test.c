@@ -220,7 +220,7 @@ static const Case refusals[] = {
     {20, "Add", "'axis':0", {PAIR, PAIR}, "axis", 0},
     {20, "Add", "", {PAIR, "int64[] 1"}, "int64", 0},
     {20, "Reshape", "", {PAIR, "int64[2] [2,0]"}, "no size to copy", 0},
-    {20, "Expand", "", {PAIR, "int64[1] [3]"}, "does not broadcast to [3]", 0},
+    {20, "Expand", "", {PAIR, "int64[1] [3]"}, "does not broadcast to 3 on axis 0", 0},
     {20, "Split", "", {PAIR, "int64[2] [1,2]"}, "add up to 3", 1},
     {20, "TopK", "", {PAIR, "int64[1] [3]"}, "k is larger", 1},
     {20, "GatherND", "", {PAIR, "int64[1,2] [0,0]"}, "more coordinates", 0},

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import onnx
 import onnxruntime
+import runtime_nodes
 from cases import Case
 from onnx import numpy_helper
 from random_graphs import graph
@@ -26,7 +27,7 @@ from scikit_models import trained_models
 
 
 def models(count: int, graphs: int, seed: int) -> Iterator[tuple[str, Case]]:
-    for family, make in enumerate([*MAKERS, graph]):
+    for family, make in enumerate([*MAKERS, graph, *runtime_nodes.MAKERS]):
         for number in range(graphs if make is graph else count):
             yield f"{make.__name__}_{number}", make(Draw([seed, family, number]))
     if count:

@@ -59,8 +59,8 @@ static Tensor *layer_norm(Call *call) {
                           call_real(call, "epsilon"), centre);
     Tensor *statistics[] = {standard.mean, standard.inverse_deviation};
     for (int k = 0; k < COUNT_OF(statistics); k++)
-        if (call_wants(call, k + 1))
-            call_set_output(call, k + 1,
+        if (statistics[k] && call_wants(call, k + centre))
+            call_set_output(call, k + centre,
                             build_unsqueeze(graph, build_cast(graph, statistics[k], stash), axes));
     return build_scale_bias(graph, standard.result, scale, call_input(call, 2),
                             centre ? x->dtype : scale->dtype);
@@ -145,6 +145,8 @@ static Tensor *local_response_norm(Call *call) {
 #define BATCH_NORM "BatchNormalization(X, scale, B, mean, var; momentum: real = 0.9, " EPSILON
 #define STATISTICS " -> Y, running_mean?, running_var?"
 #define LAYER_ATTRIBUTES "axis: int = -1, stash_type: int = 1, " EPSILON
+// ONNX Runtime writes this, and LayerNormalization, into the default domain at any opset.
+#define SIMPLIFIED "SimplifiedLayerNormalization(X, scale; " LAYER_ATTRIBUTES ") -> Y, inv_std_var?"
 
 static const Operator rows[] = {
     ROW(6,
@@ -152,9 +154,11 @@ static const Operator rows[] = {
         batch_norm),
     ROW(9, BATCH_NORM ")" STATISTICS ", saved_mean?, saved_var?", batch_norm),
     ROW(14, BATCH_NORM ", training_mode: bool = 0)" STATISTICS, batch_norm),
-    ROW(17, "LayerNormalization(X, Scale, B?; " LAYER_ATTRIBUTES ") -> Y, Mean?, InvStdDev?",
+    ROW(1, "LayerNormalization(X, Scale, B?; " LAYER_ATTRIBUTES ") -> Y, Mean?, InvStdDev?",
         layer_norm, true),
     ROW(23, "RMSNormalization(X, scale; " LAYER_ATTRIBUTES ")", layer_norm, false),
+    ROW(1, SIMPLIFIED, layer_norm, false),
+    ROW(1, MICROSOFT SIMPLIFIED, layer_norm, false),
     ROW(1, "InstanceNormalization(input, scale, B; " EPSILON ")", instance_norm),
     ROW(18, "GroupNormalization(X, scale, bias; num_groups: int, stash_type: int = 1, " EPSILON ")",
         group_norm),

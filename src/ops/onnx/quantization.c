@@ -3,7 +3,7 @@
 #include "ops/onnx/common.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
-#include "ops/shared/reduce.h"
+#include "ops/shared/quantize.h"
 
 static bool is_single(const Tensor *tensor) { return shape_max_count(tensor->shape) == 1; }
 
@@ -54,22 +54,11 @@ static Tensor *dequantize(Call *call) {
 }
 
 static Tensor *quantize_dynamically(Call *call) {
-    Graph *graph = call->graph;
-    Tensor *x = call_input(call, 0);
-    require_float(x, "x");
-    Axes all = first_axes(rank_of(x));
-    Expr zero = expr_number(call->pool, DTYPE_FLOAT32, 0);
-    Expr low = expr_min(element_of(build_reduce(graph, COMBINE_MIN, x, all, false)), zero);
-    Expr high = expr_max(element_of(build_reduce(graph, COMBINE_MAX, x, all, false)), zero);
-    Expr step = expr_divide(expr_subtract(high, low), expr_like(zero, UINT8_MAX));
-    Tensor *scale =
-        graph_map(graph, (Shape){0}, expr_select(expr_equal(low, high), expr_like(zero, 1), step));
-    Expr origin = expr_divide(expr_unary(OP_NEGATE, low), element_of(scale));
-    Tensor *zero_point = graph_map(graph, (Shape){0}, expr_quantize(origin, zero, DTYPE_UINT8));
-    call_set_output(call, 1, scale);
-    call_set_output(call, 2, zero_point);
-    Expr quotient = expr_divide(element_of(x), element_of(scale));
-    return graph_map(graph, x->shape, expr_quantize(quotient, element_of(zero_point), DTYPE_UINT8));
+    require_float(call_input(call, 0), "x");
+    Quantized parts = build_quantize_dynamically(call->graph, call_input(call, 0));
+    call_set_output(call, 1, parts.scale);
+    call_set_output(call, 2, parts.zero);
+    return parts.levels;
 }
 
 // A scale or a zero point, in a map over `target`. If it is a vector, `trailing` axes follow the

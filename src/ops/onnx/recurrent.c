@@ -1,9 +1,10 @@
 // RNN, GRU and LSTM: their directions, layouts and activations.
-#include "ops/shared/recurrent.h"
+#include "ops/onnx/recurrent.h"
 
 #include <strings.h>
 
 #include "ops/onnx/common.h"
+#include "ops/shared/recurrent.h"
 
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 
@@ -17,10 +18,13 @@ static const struct {
     {"Relu", 0, {FORMULA_RELU, 0, 0}},
     {"Softsign", 0, {FORMULA_SOFTSIGN, 0, 0}},
     {"Softplus", 0, {FORMULA_SOFTPLUS, 0, 0}},
+    {"HardSwish", 0, {FORMULA_HARD_SWISH, 0, 0}},
     {"LeakyRelu", 1, {FORMULA_LEAKY_RELU, 0.01, 0}},
     {"ThresholdedRelu", 1, {FORMULA_THRESHOLDED_RELU, 1, 0}},
     {"Elu", 1, {FORMULA_ELU, 1, 0}},
+    {"Celu", 1, {FORMULA_CELU, 1, 0}},
     {"HardSigmoid", 2, {FORMULA_HARD_SIGMOID, 0.2, 0.5}},
+    {"Selu", 2, {FORMULA_SELU, 1.67326319, 1.05070102}},
     {"Affine", 2, {FORMULA_AFFINE, 1, 0}},
     {"ScaledTanh", 2, {FORMULA_SCALED_TANH, 1, 1}},
 };
@@ -32,8 +36,7 @@ static void take_next(Reals *values, double *value) {
     *values = (Reals){values->count - 1, values->at + 1};
 }
 
-// Each function uses up just the parameters that it takes.
-static Activation read_activation(const Call *call, const char *name, Reals *alphas, Reals *betas) {
+Activation named_activation(const Call *call, const char *name, Reals *alphas, Reals *betas) {
     for (int k = 0; k < COUNT_OF(functions); k++) {
         if (strcasecmp(name, functions[k].name) != 0)
             continue;
@@ -44,7 +47,7 @@ static Activation read_activation(const Call *call, const char *name, Reals *alp
             take_next(betas, &activation.beta);
         return activation;
     }
-    fail(call->context, "\"%s\" is not an activation of recurrent layers", name);
+    fail(call->context, "\"%s\" is not a supported activation", name);
 }
 
 static void read_activations(const Call *call, Recurrence *layers, int directions) {
@@ -58,7 +61,7 @@ static void read_activations(const Call *call, Recurrence *layers, int direction
     for (int k = 0; k < each * directions; k++) {
         const char *usual = each > 1 && k % each == 0 ? "Sigmoid" : "Tanh";
         layers[k / each].activations[k % each] =
-            read_activation(call, names.count ? names.items[k] : usual, &alphas, &betas);
+            named_activation(call, names.count ? names.items[k] : usual, &alphas, &betas);
     }
 }
 
@@ -91,6 +94,7 @@ static Recurrence read_direction(const Call *call, Tensor *x, int direction) {
         .is_reversed = direction == 1 || call_choice(call, "direction") == REVERSE,
         .is_coupled = call_flag(call, "input_forget"),
         .resets_product = call_flag(call, "linear_before_reset"),
+        .quantizes_operands = call_has(call, "W_scale"),
         .keeps_all_steps = call_needs(call, 0),
     };
     if (call_has(call, "clip") && layer.clip <= 0)
@@ -138,18 +142,14 @@ static Tensor *recurrent(Call *call) {
 }
 
 // output_sequence only said whether Y could be left out.
-#define INPUTS "X, W, R, B?, sequence_lens?, initial_h?"
-#define ATTRIBUTES                                                                              \
-    "activation_alpha: reals?, activation_beta: reals?, activations: strings?, clip: real?, "   \
-    "direction: forward|reverse|bidirectional = forward, hidden_size: int?, layout: bool = 0, " \
-    "output_sequence: bool = 0"
+#define ATTRIBUTES RECURRENT_ATTRIBUTES ", layout: bool = 0, output_sequence: bool = 0"
 
 static const Operator rows[] = {
-    ROW(1, "RNN(" INPUTS "; " ATTRIBUTES ") -> Y?, Y_h?", recurrent, CELL_PLAIN),
-    ROW(1, "GRU(" INPUTS "; " ATTRIBUTES ", linear_before_reset: int = 0) -> Y?, Y_h?", recurrent,
-        CELL_GRU),
+    ROW(1, "RNN(" RECURRENT_INPUTS "; " ATTRIBUTES ") -> Y?, Y_h?", recurrent, CELL_PLAIN),
+    ROW(1, "GRU(" RECURRENT_INPUTS "; " ATTRIBUTES ", linear_before_reset: int = 0) -> Y?, Y_h?",
+        recurrent, CELL_GRU),
     ROW(1,
-        "LSTM(" INPUTS ", initial_c?, P?; " ATTRIBUTES
+        "LSTM(" RECURRENT_INPUTS ", initial_c?, P?; " ATTRIBUTES
         ", input_forget: bool = 0) -> Y?, Y_h?, Y_c?",
         recurrent, CELL_LSTM),
 };

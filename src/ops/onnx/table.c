@@ -11,7 +11,6 @@
     X(convolution)       \
     X(normalization)     \
     X(quantization)      \
-    X(quantized_layers)  \
     X(attention)         \
     X(stateful)          \
     X(packing)           \
@@ -28,7 +27,14 @@
     X(conditionals)      \
     X(loops)             \
     X(scans)             \
-    X(sequences)
+    X(sequences)         \
+    X(quantized_layers)  \
+    X(dynamic_layers)    \
+    X(blocks)            \
+    X(fused_layers)      \
+    X(fused_norms)       \
+    X(masked_attention)  \
+    X(decoder_attention)
 
 #define DECLARE(name) extern const Family onnx_##name;
 #define ADDRESS(name) &onnx_##name,

@@ -4,6 +4,8 @@
 #include "ir/loop.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/elementwise.h"
+#include "ops/shared/quantize.h"
+#include "ops/shared/reduce.h"
 #include "ops/shared/subnormal.h"
 #include "ops/shared/view.h"
 #include "shape/broadcast.h"
@@ -16,6 +18,7 @@ typedef struct {
     Tensor *projected;       // this step's input, times w, plus the biases that can go there
     Tensor *hidden, *memory; // the states
     Expr is_active;          // whether the sequence has this step
+    Expr was_active;         // or had the one before, if the layer runs forward
 } Step;
 
 static void check_layer(Graph *graph, const Recurrence *layer) {
@@ -55,8 +58,25 @@ static Tensor *project(Graph *graph, Tensor *x, Tensor *weights, Tensor *bias) {
     return build_gemm_finish(graph, build_matmul(graph, x, weights, false, true), 1, bias, 1);
 }
 
+// What the weights multiply. Elements that are not in use have no say in the scale.
+static Tensor *operand(Graph *graph, const Recurrence *layer, Tensor *x, Expr is_used) {
+    if (!layer->quantizes_operands)
+        return x;
+    Expr value = expr_select(is_used, element_of(x), expr_like(element_of(x), 0));
+    Quantized parts = build_quantize_dynamically(graph, graph_map(graph, x->shape, value));
+    Expr level =
+        expr_subtract(expr_cast(element_of(parts.levels), DTYPE_FLOAT32), element_of(parts.zero));
+    return graph_map(graph, x->shape, expr_multiply(level, element_of(parts.scale)));
+}
+
 static Tensor *project_inputs(Graph *graph, const Recurrence *layer) {
-    Tensor *sums = project(graph, layer->x, layer->w, layer->input_bias);
+    Expr is_used = expr_bool(graph->pool, true);
+    if (layer->quantizes_operands && layer->lengths) {
+        Tensor *longest = build_reduce(graph, COMBINE_MAX, layer->lengths, axis_bit(0), false);
+        is_used = expr_less(index_variable(0, layer->x->shape.at[0]), element_of(longest));
+    }
+    Tensor *x = operand(graph, layer, layer->x, is_used);
+    Tensor *sums = project(graph, x, layer->w, layer->input_bias);
     return build_gemm_finish(graph, sums, 1, layer->resets_product ? NULL : layer->hidden_bias, 1);
 }
 
@@ -79,7 +99,8 @@ static Expr activate(const Step *step, int which, Expr sum) {
 }
 
 static Tensor *add_recurrent_product(const Step *step) {
-    Tensor *product = project(step->graph, step->hidden, step->layer->r, NULL);
+    Tensor *hidden = operand(step->graph, step->layer, step->hidden, step->was_active);
+    Tensor *product = project(step->graph, hidden, step->layer->r, NULL);
     return build_binary(step->graph, OP_ADD, product, step->projected);
 }
 
@@ -172,6 +193,7 @@ Recurred build_recurrence(Graph *graph, const Recurrence *layer) {
         layer->is_reversed ? index_subtract(index_offset(count, -1), loop->counter) : loop->counter;
     step.projected = build_pick(graph, projected, 0, time);
     step.is_active = is_within_length(graph, layer, time);
+    step.was_active = is_within_length(graph, layer, index_offset(time, layer->is_reversed - 1));
     step.hidden = loop_carry(graph, loop, hidden);
     step.memory = layer->cell == CELL_LSTM ? loop_carry(graph, loop, memory) : NULL;
     Expr value = layer->cell == CELL_LSTM  ? lstm_step(&step, loop)

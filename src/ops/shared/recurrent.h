@@ -24,9 +24,10 @@ typedef struct {
     Activation activations[3]; // of the gates, the candidate and an LSTM's memory
     double clip;               // limits what enters a gate or the candidate, unless it is 0
     bool is_reversed;
-    bool is_coupled;      // LSTM: the forget gate is 1 minus the input gate
-    bool resets_product;  // GRU: the reset gate scales the recurrent product, not its operand
-    bool keeps_all_steps; // whether `steps` is wanted
+    bool is_coupled;         // LSTM: the forget gate is 1 minus the input gate
+    bool resets_product;     // GRU: the reset gate scales the recurrent product, not its operand
+    bool quantizes_operands; // w and r multiply 8-bit roundings of the input and of each state
+    bool keeps_all_steps;    // whether `steps` is wanted
 } Recurrence;
 
 typedef struct {

@@ -1,7 +1,7 @@
 // The operators of com.microsoft that ONNX Runtime's quantizer writes. Each is a float operator
 // between dequantizing and quantizing, so the passes treat them as they do a QDQ model.
 #include "ir/levels.h"
-#include "ops/onnx/common.h"
+#include "ops/microsoft/common.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
 #include "ops/shared/formula.h"
@@ -25,12 +25,6 @@ static Expr scale_at(const Call *call, int position, const Tensor *x, int axis) 
         fail(call->context, "input %d, a scale, is missing", position + 1);
     require_float(call_input(call, position), "a scale");
     return expr_cast(parameter_at(call, position, x, axis), DTYPE_FLOAT32);
-}
-
-static void require_levels(const Call *call, const Tensor *levels, const char *role) {
-    if (!levels || !dtype_is_byte(levels->dtype))
-        fail(call->context, "%s must be int8 or uint8, but is %s", role,
-             levels ? dtype_name(levels->dtype) : "missing");
 }
 
 // The input at `position`, which its scale and zero point follow.
@@ -99,11 +93,7 @@ static Tensor *concatenate(Call *call) {
 
 // With channels_last, moves the axis at `from` to `to`.
 static Tensor *move_channels(const Call *call, Tensor *x, int from, int to) {
-    if (!call_flag(call, "channels_last"))
-        return x;
-    Shape shape = tuple_insert(tuple_remove(x->shape, from), to, x->shape.at[from]);
-    Tuple at = shape_variables(shape);
-    return build_view(call->graph, x, shape, tuple_insert(tuple_remove(at, to), from, at.at[to]));
+    return call_flag(call, "channels_last") ? build_move_axis(call->graph, x, from, to) : x;
 }
 
 static Tensor *average_pool(Call *call) {
@@ -117,6 +107,17 @@ static Tensor *average_pool(Call *call) {
         x = build_mean(call->graph, x, axes_between(2, rank_of(x)), true);
     }
     return quantized(call, move_channels(call, x, 1, rank_of(x) - 1), 3, 0);
+}
+
+// A standard operator, on an image whose channels may come last.
+static Tensor *standard_window(Call *call) {
+    Tensor *x = call_input(call, 0);
+    require_levels(call, x, "x");
+    require_rank(x, "x", 3, MAX_RANK);
+    Call first = copy_call(call);
+    first.inputs[0] = tensor_value(move_channels(call, x, rank_of(x) - 1, 1));
+    Tensor *y = build_standard(first, call->datum ? "onnx.QLinearConv" : "onnx.MaxPool");
+    return move_channels(call, y, 1, rank_of(x) - 1);
 }
 
 // C holds levels at the scale of the product.
@@ -164,6 +165,14 @@ static const Operator rows[] = {
             LEVELS("B") "C?, Y_scale?, Y_zero_point?; "
                         "alpha: real = 1, transA: bool = 0, transB: bool = 0)",
         gemm),
+    ROW(1,
+        MICROSOFT "QLinearConv(x, x_scale, x_zero_point, w, w_scale, w_zero_point, y_scale, "
+                  "y_zero_point, B?; channels_last: bool = 0, " CONV_ATTRIBUTES ")",
+        standard_window, true),
+    ROW(1,
+        MICROSOFT "NhwcMaxPool(x; kernel_shape: ints, ceil_mode: bool = 0, "
+                  "channels_last: bool = 1, " WINDOW_ATTRIBUTES ")",
+        standard_window, false),
 };
 
 const Family onnx_quantized_layers = FAMILY("Quantized layers of ONNX Runtime", rows);

@@ -1,0 +1,31 @@
+// Builders between floats and levels: weights in blocks, and activations that choose their scale.
+#ifndef GRAPHCC_OPS_SHARED_QUANTIZE_H
+#define GRAPHCC_OPS_SHARED_QUANTIZE_H
+
+#include "ir/graph.h"
+
+// The first `count` levels of each row of uint8, as uint2, uint4 or uint8. The low bits of a byte
+// come first. The rows must be long enough.
+Tensor *build_unpack(Graph *graph, Tensor *bytes, int bits, Size count);
+
+// Levels that share a scale and a zero point with their neighbours along one axis.
+typedef struct {
+    Tensor *levels;
+    Tensor *scales, *zeros; // they broadcast to the levels' shape, with a count of blocks on `axis`
+    double zero;            // stands in for NULL `zeros`
+    int axis;
+    Size length;    // of a block
+    Tensor *owners; // NULL, or the block of each position on the axis, if they are not in order
+} Blocks;
+
+// (level - zero) * scale, as a float32 map. Every weight in blocks takes this one form.
+Tensor *build_dequantize_blocks(Graph *graph, const Blocks *blocks);
+
+// It stands for (levels - zero) * scale.
+typedef struct {
+    Tensor *levels, *scale, *zero;
+} Quantized;
+// uint8 levels, and the two scalars that spread them over the range of x and 0.
+Quantized build_quantize_dynamically(Graph *graph, Tensor *x);
+
+#endif

@@ -291,7 +291,9 @@ def main() -> int:
         engines = ["tcc"] if number % options.cc_every else ["tcc", "cc"]
         return run_case(case, options.graphcc, engines)
 
-    cases = [c for c in backend_cases() if any(fnmatch.fnmatch(c.name, p) for p in options.patterns)]
+    cases = [
+        c for c in backend_cases() if any(fnmatch.fnmatch(c.name, p) for p in options.patterns)
+    ]
     with ThreadPoolExecutor(options.jobs) as pool:
         results = list(pool.map(run, range(len(cases)), cases))
     failures = [result for result in results if result.outcome == FAILED]

@@ -135,6 +135,15 @@ def pool(d: Draw) -> Case:
 
 
 @maker
+def overhanging_pool(d: Draw) -> Case:
+    sizes, strides = np.array(d.numbers(2, 1, 4)), np.array(d.numbers(2, 2, 4))
+    kernel = sizes + [d.number(0, stride - 1) for stride in strides]
+    window = {"kernel_shape": kernel.tolist(), "strides": strides.tolist(), "ceil_mode": 1}
+    x = d.floats(2, d.number(1, 20), *sizes)
+    return node(d.pick("MaxPool", "AveragePool", "LpPool"), 19, x, **window)
+
+
+@maker
 def same_padding(d: Draw) -> Case:
     """ONNX Runtime refuses dilations here, and the reference miscounts the pads."""
     sizes, kernel, strides, dilations = (np.array(d.numbers(2, 1, most)) for most in [9, 3, 4, 2])
@@ -296,9 +305,22 @@ def slices(d: Draw) -> Case:
 def pad(d: Draw) -> Case:
     x, mode = d.tensor(), d.pick("constant", "reflect", "edge", "wrap")
     axes = d.axes(x)
-    is_wide = d.flag()  # it reflects and wraps just once
+    is_wide = d.flag()  # it reflects and wraps just once, and the reference reflects just once
     pads = [d.number(0, 13 if is_wide else x.shape[axis] - 1) for axis in axes * 2]
-    return node("Pad", 19, x, ints(pads), d.floats(), ints(axes), mode=mode).by_reference(is_wide)
+    case = node("Pad", 19, x, ints(pads), d.floats(), ints(axes), mode=mode)
+    if not is_wide or mode != "reflect":
+        return case.by_reference(is_wide)
+    widths = np.zeros((x.ndim, 2), int)
+    widths[axes] = np.reshape(pads, (2, -1)).T
+    return case.like(node("Identity", 19, np.pad(x, widths, mode)))
+
+
+@maker
+def crop_and_pad(d: Draw) -> Case:
+    """The crop comes first. ONNX Runtime wraps around the cells that it removes."""
+    x, mode = d.floats(*d.numbers(2, 5, 8)), d.pick("constant", "reflect", "edge", "wrap")
+    pads = d.numbers(2, -2, 0) + d.numbers(2, -1, 2)
+    return node("Pad", 19, x, ints(d.pick(pads, pads[::-1])), mode=mode).by_reference()
 
 
 @maker
@@ -438,7 +460,9 @@ def packing(d: Draw) -> Case:
     case = node("Pack", 29, x, axis=axis, output_type=d.pick(2, 12), **code).by_reference()
     if d.flag():
         return case
-    return node("Unpack", 29, *case.expected(), ints(x.shape[axis]), axis=axis, **code).by_reference()
+    return node(
+        "Unpack", 29, *case.expected(), ints(x.shape[axis]), axis=axis, **code
+    ).by_reference()
 
 
 @maker

@@ -43,7 +43,7 @@ static Tensor *causal_convolution(Call *call) {
 }
 
 // The inputs of linear attention by heads, as they are computed. Those after `v` may be NULL, and
-// have size 1 along the axes where they do not vary.
+// have size 1 along the axes where they do not vary. The decay is a factor, not its logarithm.
 typedef struct {
     Tensor *q, *k, *v, *decay, *rate;
 } Tokens;
@@ -52,8 +52,6 @@ enum { QUERY_INPUT, KEY_INPUT, VALUE_INPUT, STATE_INPUT, DECAY_INPUT, RATE_INPUT
 
 static Tensor *by_heads(const Call *call, int position, Size heads) {
     Tensor *x = call_input(call, position), *first = call_input(call, 0);
-    if (!x)
-        return NULL;
     require_float(x, "each input");
     require_rank(x, "each input", 3, 3);
     Shape shape = tuple_with(first->shape, 2, size_of(x, 2));
@@ -62,12 +60,18 @@ static Tensor *by_heads(const Call *call, int position, Size heads) {
     return build_cast(call->graph, x, dtype_computed(x->dtype));
 }
 
+// The last size of a gate, which says what it varies with.
+static int64_t packed_width(const Call *call, const Tensor *gate, const char *what) {
+    require_rank(gate, "each input", 3, 3);
+    return fixed_size(call, size_of(gate, 2), what);
+}
+
 static Tokens read_tokens(const Call *call) {
     enum { GATED = 1, DELTA = 2 }; // the bits of update_rule
     Tensor *decay = call_input(call, DECAY_INPUT), *rate = call_input(call, RATE_INPUT);
     if (call_choice(call, "update_rule") != (decay ? GATED : 0) + (rate ? DELTA : 0))
         fail(call->context, "just the gated rules take a decay, and just the delta rules a beta");
-    Size query_heads = positive_size(call, "q_num_heads"), one = graph_size(call->graph, 1);
+    Size query_heads = positive_size(call, "q_num_heads");
     Size key_heads = positive_size(call, "kv_num_heads"), heads = key_heads;
     if (call_integer(call, "v_num_heads")) {
         if (query_heads != key_heads)
@@ -82,13 +86,20 @@ static Tokens read_tokens(const Call *call) {
     tokens.v = by_heads(call, VALUE_INPUT, heads);
     if (!size_match(call->graph, size_of(tokens.q, FEATURE), size_of(tokens.k, FEATURE)))
         fail_shapes("the heads of the query and the key differ in size", tokens.q, tokens.k);
-    tokens.decay = by_heads(call, DECAY_INPUT, heads);
-    if (decay && !broadcasts_to(call->graph, tokens.decay->shape, tokens.k->shape))
-        fail(call->context, "decay needs a value for each head, or for each feature of its keys");
-    bool is_shared = rate && rank_of(rate) == 3 && size_of(rate, 2) == one;
-    tokens.rate = by_heads(call, RATE_INPUT, is_shared ? one : heads);
-    if (rate && size_of(tokens.rate, FEATURE) != one)
-        fail(call->context, "beta needs one value, or one for each head");
+    if (decay) {
+        packed_width(call, decay, "the last size of decay");
+        tokens.decay = by_heads(call, DECAY_INPUT, heads);
+        if (!broadcasts_to(call->graph, tokens.decay->shape, tokens.k->shape))
+            fail(call->context,
+                 "decay needs a value for each head, or for each feature of its keys");
+        tokens.decay = build_unary(call->graph, OP_EXP, tokens.decay);
+    }
+    if (rate) {
+        int64_t width = packed_width(call, rate, "the last size of beta");
+        if (width != 1 && width != heads->low)
+            fail(call->context, "beta needs one value, or one for each head");
+        tokens.rate = by_heads(call, RATE_INPUT, graph_size(call->graph, width));
+    }
     return tokens;
 }
 
@@ -129,8 +140,6 @@ static Tensor *memorize(const Call *call, const Tokens *tokens, Index token, Ten
 static Tensor *linear_attention(Call *call) {
     Graph *graph = call->graph;
     Tokens tokens = read_tokens(call);
-    if (tokens.decay)
-        tokens.decay = build_unary(graph, OP_EXP, tokens.decay);
     Size rows = size_of(tokens.k, FEATURE);
     Tensor *past = past_state(call, STATE_INPUT, tuple_with(tokens.v->shape, TOKEN, rows));
     Tensor *initial = build_cast(graph, past, tokens.q->dtype);

@@ -150,11 +150,18 @@ static const char *write_primitive(Writer *writer, Expr e) {
 static const char *write_cast(Writer *writer, Expr e) {
     Context *context = writer->context;
     const char *value = write_scalar(writer, e->operands[0]), *name = dtype_name(e->dtype);
-    if (dtype_info(e->dtype)->encode)
-        return format_string(context, "gk_decode_%s(gk_encode_%s((float)%s))", name, name, value);
+    DType source = e->operands[0]->dtype;
+    if (dtype_info(e->dtype)->encode) {
+        bool is_exact = source == DTYPE_FLOAT32 || dtype_bytes(source) <= 2;
+        const char *to_float = is_exact                  ? "(float)"
+                               : source == DTYPE_FLOAT64 ? "gk_odd_float"
+                               : source == DTYPE_UINT64  ? "gk_odd_float_of_unsigned"
+                                                         : "gk_odd_float_of_signed";
+        return format_string(context, "gk_decode_%s(gk_encode_%s(%s(%s)))", name, name, to_float,
+                             value);
+    }
     if (dtype_is_float(e->dtype))
         return format_string(context, "(%s)%s", value_type(e->dtype), value);
-    DType source = e->operands[0]->dtype;
     if (dtype_is_float(source))
         value = format_string(context, "gk_truncate%s(%s)",
                               e->dtype == DTYPE_UINT64  ? "_unsigned"

@@ -78,7 +78,7 @@ def within_range(case: TestCase) -> DataSet:
 
 @dataclass
 class Difference:
-    """Why graphcc does not reproduce some stored outputs, and the data that it must pass instead."""
+    """Why graphcc does not reproduce stored outputs, and the data that it must pass instead."""
 
     patterns: list[str]
     reason: str
@@ -107,8 +107,9 @@ DIFFERENCES = [
     ),
     Difference(
         ["test_dft_inverse*"],
-        "An imaginary part that is exactly 0 is stored as 1.9e-7, the noise of a float32 transform, "
-        "which is over the absolute tolerance. These pass against numpy's float64 transform.",
+        "An imaginary part that is exactly 0 is stored as 1.9e-7, the noise of a float32 "
+        "transform, which is over the absolute tolerance. These pass against numpy's float64 "
+        "transform.",
         by_exact_transform,
     ),
     Difference(

@@ -1,5 +1,5 @@
-// The codebooks of GGUF's IQ formats. The numbers are part of the formats' definition in ONNX, and
-// were found by the ggml authors, who publish them under the MIT license.
+// The codebooks of GGUF's IQ formats. The numbers are part of the formats' definition in ONNX.
+// They are copyright (c) 2023-2026 The ggml authors, under the MIT terms that are in LICENSE.
 #include "ops/onnx/gguf_codebooks.h"
 
 #include "base/context.h"

@@ -88,7 +88,7 @@ def output_rooms(folder: Path) -> list[int]:
 
 def set_sizes(context: Any, folder: Path, sizes: dict[str, int]) -> None:
     """Fills in the context's run-time sizes, which follow its two pointers."""
-    fields = re.findall(r"size_t dim_(\w+);", (folder / "model.h").read_text())
+    fields = re.findall(r"size_t dim_(\w+);.*set it before", (folder / "model.h").read_text())
     context.view(np.uintp)[2 : 2 + len(fields)] = [sizes[field] for field in fields]
 
 

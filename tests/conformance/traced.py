@@ -9,12 +9,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from unittest import mock
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
+from onnx.reference.ops import op_resize
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
 MOST_ELEMENTS, LONGEST = 3000, 200
@@ -63,13 +65,23 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
+def snapped_coordinates(*arguments, compute=op_resize._compute_x_ori) -> tuple:
+    """The reference reads the wrong cells for a coordinate that is a last bit above a whole one."""
+    coordinates, is_outside = compute(*arguments)
+    return coordinates.round(12), is_outside
+
+
 def judge_resize(model: onnx.ModelProto, feeds: dict, given: np.ndarray) -> np.ndarray | None:
     """ONNX Runtime copies an axis whose size stays, so the reference has the last word.
 
     The two round differently, which the specification allows. Where that may have decided a size or
     a nearest cell, neither is the judge.
     """
-    (y,) = ReferenceEvaluator(model).run(None, feeds)
+    reference = ReferenceEvaluator(model)
+    node = reference.rt_nodes_[0]
+    node.cubic_coeff_a = float(node.cubic_coeff_a)  # or the weights are computed in float32
+    with mock.patch.object(op_resize, "_compute_x_ori", snapped_coordinates):
+        (y,) = reference.run(None, feeds)
     is_nearest = helper.get_node_attr_value(model.graph.node[0], "mode") == b"nearest"
     return None if y.shape != given.shape or (is_nearest and (y != given).any()) else y
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "tests/support/api_cycle.h"
+#include "tests/support/graphs.h"
 #include "tests/support/shell.h"
 
 enum { HANG_SECONDS = 60, FORKS = 40 };
@@ -67,6 +68,10 @@ static void expect_children_to_work(graphcc_engine engine) {
     Parent parent = {.engine = engine};
     prepare(&parent);
     cr_assert_eq(child_status(&parent), 0);
+#ifdef __SANITIZE_ADDRESS__ // whose own locks a child would inherit from the other thread
+    finish(&parent);
+    skip_for_want_of("a malloc that is safe across fork, under AddressSanitizer");
+#endif
     pthread_t other;
     cr_assert_eq(pthread_create(&other, NULL, keep_compiling, &parent), 0);
     int status = 0;
@@ -81,10 +86,17 @@ static void expect_children_to_work(graphcc_engine engine) {
 
 Test(fork, under_tcc) { expect_children_to_work(GRAPHCC_ENGINE_TCC); }
 
-CONTEXT_TEST(fork, under_openmp) {
+static void expect_children_to_work_with(Context *context, const char *cc) {
     cr_assert_eq(setenv("XDG_CACHE_HOME", folder_new(context).path, 1), 0);
-    cr_assert_eq(setenv("CC", "gcc", 1), 0);
+    cr_assert_eq(setenv("CC", cc, 1), 0);
     expect_children_to_work(GRAPHCC_ENGINE_CC);
+}
+
+CONTEXT_TEST(fork, under_gcc_openmp) { expect_children_to_work_with(context, "gcc -fopenmp"); }
+
+CONTEXT_TEST(fork, under_clang_openmp) {
+    SKIP_UNLESS(clang_has_openmp(), "OpenMP for clang");
+    expect_children_to_work_with(context, "clang -fopenmp");
 }
 
 static void *fork_once(void *parent) { return child_status(parent) ? parent : NULL; }

@@ -1,7 +1,9 @@
 // The library in the child of a fork.
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -46,7 +48,12 @@ static int child_status(Parent *parent) {
         _exit(go_on(parent, NULL));
     }
     int status = -1;
-    return child > 0 && waitpid(child, &status, 0) == child ? status : -1;
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        return -1;
+    char name[64]; // LLVM's OpenMP leaves this behind after _exit
+    snprintf(name, sizeof name, "/__KMP_REGISTERED_LIB_%d_%d", (int)child, (int)getuid());
+    shm_unlink(name);
+    return status;
 }
 
 static void finish(Parent *parent) {

@@ -25,7 +25,6 @@ BEFORE_PHASES = [
     "/decoder/decoder/decode.3/Div_4_output_0",
 ]
 PHASES = [
-    f"{GENERATOR}/m_source/l_sin_gen/Div_1_output_0",
     f"{GENERATOR}/m_source/l_sin_gen/Transpose_3_output_0",
     f"{GENERATOR}/Transpose_3_output_0",
     f"{GENERATOR}/Concat_3_output_0",

@@ -116,8 +116,10 @@ GK_FUNCTION float gk_odd_float(double x) {
 
 GK_FUNCTION float gk_odd_float_of_unsigned(uint64_t x) {
     float scale = 1;
-    for (; x >> 24; scale *= 2)
+    while (x >> 24) {
         x = x >> 1 | (x & 1);
+        scale *= 2;
+    }
     return (float)(uint32_t)x * scale;
 }
 

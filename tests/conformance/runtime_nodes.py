@@ -513,3 +513,72 @@ def group_query_cache(d: Draw) -> Case:
         fresh if is_padded else None, **options,
     )  # fmt: skip
     return case if bits else specified_rows(case, fresh, cached)
+
+
+@maker
+def mixture_of_experts(d: Draw) -> Case:
+    experts, width, units = d.number(2, 5), d.pick(32, 64), d.pick(32, 64)
+    x = d.floats(*d.numbers(d.number(1, 2), 1, 3), width) / 4
+    scores = d.floats(x.size // width, experts)
+    kind = d.pick("swiglu", "swiglu", "relu", "gelu", "silu", "identity")
+    options = {
+        "k": d.number(1, experts),
+        "normalize_routing_weights": d.flag(),
+        "activation_type": kind,
+    }
+    if kind == "swiglu":
+        options |= {"swiglu_fusion": 1, "swiglu_limit": maybe(d, 0.5)}
+        options |= {"activation_alpha": maybe(d, 1.7), "activation_beta": maybe(d, 1.0)}
+    shapes = (experts, units * (1 + (kind == "swiglu")), width), (experts, width, units)
+    biases = [maybe(d, weights(d, *shape[:2])) for shape in shapes]
+    if kind != "swiglu" or not d.number(0, 2):
+        first, second = (weights(d, *shape) for shape in shapes)
+        return own("MoE", x, scores, first, biases[0], second, biases[1], **options)
+    bits, block = d.pick((4, None), (8, None), (4, 16), (4, 32), (2, 16))
+    layers, zeros, has_zeros = [], [], d.flag()
+    for (*rows, depth), bias in zip(shapes, biases, strict=True):
+        grid = [*rows, depth // block] if block else rows
+        layers += [octets(d, *rows, depth * bits // 8), scales(d, *grid), bias]
+        zeros.append(octets(d, *grid[:-1], -(-grid[-1] * bits // 8)) if has_zeros else None)
+    inputs = x, scores, *layers, *[None] * 3, *zeros, None, rarely(d, abs(d.floats(*scores.shape)))
+    return own("QMoE", *inputs, expert_weight_bits=bits, block_size=block, **options)
+
+
+@maker
+def gates(d: Draw) -> Case:
+    batch, tokens, heads, size = d.numbers(4, 1, 4)
+    x, y, z = d.floats(3, batch, tokens, heads * size)
+    a, b = d.floats(2, batch, tokens, heads)
+    op = d.pick(
+        "GatedRMSNorm", "GatedAdd", "LinearAttentionGate", "LinearAttention", "CausalConvWithState"
+    )
+    if op == "GatedRMSNorm":
+        function = d.pick(None, "sigmoid", "swish")
+        return any_float(d, op, x, weights(d, size), y, activation=function, epsilon=maybe(d, 0.1))
+    if op == "GatedAdd":
+        return own(op, x, y, z[..., :1])
+    if op == "LinearAttentionGate":
+        b = maybe(d, b)
+        return own(op, a, weights(d, heads), weights(d, heads), b, outputs=1 + (b is not None))
+    if op == "LinearAttention":
+        rule = d.pick("linear", "gated", "delta", "gated_delta")
+        inputs = x, y, z, maybe(d, d.floats(batch, heads, size, size))
+        inputs += Fixed(-abs(a)) if "gated" in rule else None, Fixed(b) if "delta" in rule else None
+        counts = {"q_num_heads": heads, "kv_num_heads": heads}
+        return own(op, *inputs, outputs=2, update_rule=rule, scale=maybe(d, 0.3), **counts)
+    taps, dilation = d.number(2, 4), d.number(1, 2)
+    past = maybe(d, d.floats(batch, tokens, (taps - 1) * dilation))
+    inputs = x, weights(d, tokens, 1, taps), maybe(d, weights(d, tokens)), past
+    return own(op, *inputs, outputs=2, dilation=dilation, activation=maybe(d, "silu"))
+
+
+@maker
+def multimodal_rotary_embedding(d: Draw) -> Case:
+    batch, heads, tokens, *sections = d.numbers(6, 1, 3)
+    pairs = sum(sections)
+    size = 2 * pairs + d.pick(0, 4)
+    x = d.floats(*d.pick((batch, tokens, heads * size), (batch, heads, tokens, size)))
+    options = {"num_heads": heads, "rotary_embedding_dim": 2 * pairs, "interleaved": d.flag()}
+    options |= {"mrope_section": sections, "mrope_layout": d.flag()}
+    inputs = x, d.whole((3, batch, tokens), 0, 8), *angle_caches(d, 16, pairs)
+    return any_float(d, "MRotaryEmbedding", *inputs, scale=rarely(d, 2.0), **options)

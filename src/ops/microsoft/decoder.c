@@ -4,7 +4,31 @@
 #include "ops/shared/indexing.h"
 #include "ops/shared/reduce.h"
 
-// Turns x by the rows of the caches at `positions`, which is [batch, tokens].
+// Of angles[3, batch, tokens, pairs], by time, height and width, each pair of features takes one:
+// in three runs, or in turns until a section is used up.
+static Tensor *merge_sections(const Call *call, Tensor *angles) {
+    ExprList sections = size_list(call, "mrope_section");
+    require_count(call, "mrope_section", sections.count, 3);
+    Size first_two = index_add(sections.items[0], sections.items[1]);
+    if (!size_match(call->graph, index_add(first_two, sections.items[2]), size_of(angles, 3)))
+        fail(call->context, "mrope_section must add up to the width of the caches");
+    Shape shape = tuple_remove(angles->shape, 0);
+    Tuple at = shape_variables(shape);
+    Index pair = at.at[2], turn = index_modulo(pair, graph_size(call->graph, 3));
+    Expr angle = expr_load(angles, tuple_insert(at, 0, graph_size(call->graph, 0)));
+    for (int k = 1; k < sections.count; k++) {
+        Size which = graph_size(call->graph, k);
+        Expr is_taken = call_flag(call, "mrope_layout")
+                            ? expr_and(index_equal(turn, which),
+                                       index_less(pair, index_scale(sections.items[k], 3)))
+                            : index_less_equal(k == 1 ? sections.items[0] : first_two, pair);
+        angle = expr_select(is_taken, expr_load(angles, tuple_insert(at, 0, which)), angle);
+    }
+    return graph_map(call->graph, shape,
+                     expr_multiply(angle, call_scalar(call, "scale", DTYPE_FLOAT32)));
+}
+
+// Turns x by the rows of the caches at `positions`, which is [batch, tokens] or three of those.
 static Tensor *rotate(const Call *call, Tensor *x, Tensor *positions, Size turned,
                       bool is_interleaved) {
     const char *names[] = {"cos_cache", "sin_cache"};
@@ -14,6 +38,8 @@ static Tensor *rotate(const Call *call, Tensor *x, Tensor *positions, Size turne
         require_float(table, names[k]);
         require_rank(table, names[k], 2, 2);
         tables[k] = build_gather(call->graph, table, positions, 0, INDEXING_STRICT);
+        if (rank_of(positions) == 3)
+            tables[k] = merge_sections(call, tables[k]);
     }
     return build_rotation(call, x, tables[0], tables[1], turned, is_interleaved);
 }
@@ -27,7 +53,8 @@ static Size cached_features(const Call *call) {
     return index_scale(size_of(cosines, 1), 2);
 }
 
-// A single position is that of the first token. `scale` and `is_packed_batching` change no result.
+// A single position is that of the first token. `is_packed_batching` changes no result, and
+// nor does `scale` without sections.
 static Tensor *rotary_embedding(Call *call) {
     Tensor *input = call_input(call, 0), *x = input, *positions = call_input(call, 1);
     require_float(x, "input");
@@ -47,7 +74,8 @@ static Tensor *rotary_embedding(Call *call) {
         positions = graph_map(call->graph, tokens,
                               expr_add(call_scalar(call, "position_ids", DTYPE_INT64),
                                        shape_variables(tokens).at[1]));
-    require_shape(call->graph, positions, "position_ids", tokens);
+    require_shape(call->graph, positions, "position_ids",
+                  call->datum ? tuple_insert(tokens, 0, graph_size(call->graph, 3)) : tokens);
     x = rotate(call, x, positions,
                is_partial ? positive_size(call, "rotary_embedding_dim") : size_of(x, FEATURE),
                call_flag(call, "interleaved"));
@@ -184,14 +212,15 @@ static Tensor *group_query_attention(Call *call) {
     return like_input(call, join_heads(call, steps.result));
 }
 
+#define ROTARY                                                                               \
+    "input, position_ids, cos_cache, sin_cache; interleaved: bool = 0, num_heads: int = 0, " \
+    "rotary_embedding_dim: int = 0, scale: real = 1, is_packed_batching: int = 0"
 #define QUANTIZATION "_quant_type: NONE|PER_TENSOR|PER_CHANNEL = NONE, "
 
 static const Operator rows[] = {
-    ROW(1,
-        MICROSOFT "RotaryEmbedding(input, position_ids, cos_cache, sin_cache; "
-                  "interleaved: bool = 0, num_heads: int = 0, rotary_embedding_dim: int = 0, "
-                  "scale: real = 1, is_packed_batching: int = 0)",
-        rotary_embedding),
+    ROW(1, MICROSOFT "RotaryEmbedding(" ROTARY ")", rotary_embedding, false),
+    ROW(1, MICROSOFT "MRotaryEmbedding(" ROTARY ", mrope_section: ints, mrope_layout: bool = 0)",
+        rotary_embedding, true),
     ROW(1,
         MICROSOFT
         "GroupQueryAttention(query, key?, value?, past_key?, past_value?, seqlens_k, "

@@ -33,6 +33,8 @@
     X(blocks)            \
     X(fused_layers)      \
     X(fused_norms)       \
+    X(experts)           \
+    X(gates)             \
     X(masked_attention)  \
     X(decoder_attention)
 

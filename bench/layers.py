@@ -22,7 +22,8 @@ LEVEL = 2 / 255  # one step of a quantized state, which lies between -1 and 1
 # Where these operators have their weights and those weights' zero points.
 WEIGHTS: dict[str, tuple[int, ...]] = {"DynamicQuantizeLSTM": (1, 2, 9, 11)}
 WEIGHTS |= dict.fromkeys(["QLinearConv", "QLinearMatMul", "QGemm"], (3, 5))
-WEIGHTS |= dict.fromkeys(["MatMulInteger", "ConvInteger"], (1, 3))
+WEIGHTS |= dict.fromkeys(["MatMulInteger", "ConvInteger", "DynamicQuantizeMatMul"], (1, 3))
+WEIGHTS |= {"MatMulIntegerToFloat": (1, 5), "QAttention": (1, 7)}
 
 
 def make_weights_unsigned(graph: onnx.GraphProto) -> None:

@@ -18,7 +18,7 @@ NAMES = [
 ]  # fmt: skip
 UNTIMED = [
     "piper_ljspeech", "piper_john", "piper_cori", "kokoro", "kokoro_quantized",
-    "faster_rcnn", "mask_rcnn",
+    "faster_rcnn", "mask_rcnn", "minilm_saved", "minilm_fused", "minilm_fused_quantized", "smollm2",
 ]  # fmt: skip
 FIXED_LENGTHS = {128: 0, 16: 1}  # MiniLM's, and the data set that has each
 

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     outputs: Sequence[str] = ()
     cuts: Sequence[str] = ()
     tolerance: float = 0  # of each element, in place of the usual one
+    reference: bytes = b""  # a model for ONNX Runtime to run in its place
 
 
 # Writes a model to the path.
@@ -57,7 +58,9 @@ def save_case(export: Exporter, folder: Path) -> None:
     folder.mkdir(parents=True)
     model = folder / "model.onnx"
     case = export(model)
-    session = open_session(with_outputs(model, case.outputs) if case.outputs else model)
+    session = open_session(
+        with_outputs(model, case.outputs) if case.outputs else case.reference or model
+    )
     names = [output.name for output in session.get_outputs()]
     for k, feed in enumerate(case.feeds):
         data = folder / f"test_data_set_{k}"

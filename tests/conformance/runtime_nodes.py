@@ -402,7 +402,8 @@ def attention_in_buffer(d: Draw) -> Case:
     )
     return own(
         "MultiHeadAttention", *d.floats(3, batch * beams, tokens, heads * size),
-        maybe(d, weights(d, 3 * heads * size)), None, None, *d.floats(2, batch * beams, heads, rows, size),
+        maybe(d, weights(d, 3 * heads * size)), None, None,
+        *d.floats(2, batch * beams, heads, rows, size),
         np.array([used], np.int32), sources, outputs=3, num_heads=heads, unidirectional=d.flag(),
     )  # fmt: skip
 
@@ -430,8 +431,10 @@ def group_query_attention(d: Draw) -> Case:
     shared, size = d.number(1, 2), d.pick(16, 32)
     heads = shared * d.number(1, 3)
     batch, tokens, before = d.pick(
-        (d.number(1, 3), d.number(1, 5), 0), (d.number(1, 3), 1, d.number(1, 6)), (1, *d.numbers(2, 1, 5))
-    )  # fmt: skip
+        (d.number(1, 3), d.number(1, 5), 0),
+        (d.number(1, 3), 1, d.number(1, 6)),
+        (1, *d.numbers(2, 1, 5)),
+    )
     total = before + tokens
     lengths = d.whole(batch, 1, total, np.int32)
     lengths[d.number(0, batch - 1)] = total

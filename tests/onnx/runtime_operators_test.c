@@ -56,9 +56,11 @@ CONTEXT_TEST(runtime_operators, follow_their_definitions) {
         inputs.items[0].data = &cases[k].layer.n;
         const Schedule *schedule = compile_graph(graph, &(PassOptions){.verify = true});
         Array y = run_engine(schedule, ENGINE_TCC, NULL, inputs).items[0];
-        for (int at = 0; at < COUNT_OF(cases[k].expected) && cases[k].expected[at]; at++)
-            cr_expect_float_eq(element_value(y.data, y.dtype, at), cases[k].expected[at], 1e-5,
-                               "case %d: %g at %d", k, element_value(y.data, y.dtype, at), at);
+        cr_assert_geq(array_count(&y), 1);
+        for (int at = 0; at < COUNT_OF(cases[k].expected) && at < array_count(&y); at++) {
+            double value = scalar_read(y.data, y.dtype, at).real;
+            cr_expect_float_eq(value, cases[k].expected[at], 1e-5, "case %d: %g", k, value);
+        }
     }
 }
 

@@ -58,7 +58,7 @@ static const Operator rows[] = {
     ROW(1,
         MICROSOFT "DynamicQuantizeLSTM(" RECURRENT_INPUTS
                   ", initial_c?, P?, W_scale, W_zero_point, R_scale, R_zero_point; "
-                  "input_forget: bool = 0, " RECURRENT_ATTRIBUTES ") -> Y?, Y_h?, Y_c?",
+                  "input_forget: int = 0, " RECURRENT_ATTRIBUTES ") -> Y?, Y_h?, Y_c?",
         lstm),
 };
 

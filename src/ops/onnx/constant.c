@@ -123,7 +123,7 @@ static const Operator rows[] = {
     ROW(1, "Size(data)", size),
     ROW(11, "Range(start, limit, delta; stash_type: int = 1)", range),
     ROW(9, "EyeLike(input; dtype: int?, k: int = 0)", eye_like),
-    ROW(14, "Trilu(input, k?; upper: bool = 1)", triangle),
+    ROW(14, "Trilu(input, k?; upper: int = 1)", triangle),
     ROW(9, "OneHot(indices, depth, values; axis: int = -1)", one_hot),
 };
 

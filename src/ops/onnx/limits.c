@@ -17,12 +17,13 @@ static const struct {
     {"onnx.ai.onnx.ml.DictVectorizer", no_maps},
     {"onnx.ImageDecoder", "image decoding is not supported, so pass the pixels instead"},
     {"onnx.ai.onnx.preview.training.", "the training domain is not supported, but --grad is"},
-    {"onnx.com.microsoft.",
-     "it is ONNX Runtime's own, so use the model from before its optimizer ran, and the QDQ format "
-     "if you quantize it"},
+    {"onnx.com.microsoft.nchwc.",
+     "it is laid out for one CPU, so save the model at ORT_ENABLE_EXTENDED, not ORT_ENABLE_ALL"},
+    {"onnx.com.microsoft.", "it is one of ONNX Runtime's own that graphcc lacks, so use the model "
+                            "from before its optimizer ran"},
 };
 
-static const Opset newest[] = {{"", 26}, {"ai.onnx.ml", 5}};
+static const Opset newest[] = {{"", 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
 
 const char *onnx_exclusion(const char *op) {
     for (int k = 0; k < COUNT_OF(exclusions); k++)

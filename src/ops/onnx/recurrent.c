@@ -150,7 +150,7 @@ static const Operator rows[] = {
         recurrent, CELL_GRU),
     ROW(1,
         "LSTM(" RECURRENT_INPUTS ", initial_c?, P?; " ATTRIBUTES
-        ", input_forget: bool = 0) -> Y?, Y_h?, Y_c?",
+        ", input_forget: int = 0) -> Y?, Y_h?, Y_c?",
         recurrent, CELL_LSTM),
 };
 const Family onnx_recurrent = FAMILY("Recurrent layers", rows);

@@ -285,7 +285,7 @@ static const Operator rows[] = {
         "pytorch_half_pixel|tf_half_pixel_for_nn|align_corners|tf_crop_and_resize = half_pixel, "
         "nearest_mode: floor|ceil|round_prefer_floor|round_prefer_ceil = round_prefer_floor, "
         "keep_aspect_ratio_policy: stretch|not_larger|not_smaller = stretch, "
-        "antialias: bool = 0, cubic_coeff_a: real = -0.75, exclude_outside: bool = 0, "
+        "antialias: int = 0, cubic_coeff_a: real = -0.75, exclude_outside: int = 0, "
         "extrapolation_value: real = 0)",
         resize),
 };

@@ -11,8 +11,8 @@ static Expr shape_entry(const Call *call, Tensor *x, Expr value, int axis) {
     if (call_flag(call, "allowzero") || (expr_is_index(value) && !index_is(value, 0)))
         return value;
     if (axis >= rank_of(x) && index_is(value, 0))
-        fail(call->context, "the 0 at position %d of the shape has no size to copy: %s", axis,
-             describe_shape(x, "data"));
+        fail_misfit(call->context, "the 0 at position %d of the shape has no size to copy: %s",
+                    axis, describe_shape(x, "data"));
     if (axis >= rank_of(x) || expr_interval(value).low > 0)
         return value;
     return expr_select(expr_equal(value, expr_like(value, 0)), size_of(x, axis), value);

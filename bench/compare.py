@@ -60,7 +60,7 @@ def measure(name: str, libraries: dict[str, Path], threads: int, rounds: int) ->
     # Other tenants of a shared machine only ever add time, so the best round is the steadiest.
     best = {runner: min(times) for runner, times in history.items()}
     typical = speedup({runner: statistics.median(times) for runner, times in history.items()})
-    return {**best, "error": errors["graphcc"], "by median": typical}
+    return {**best, "error": errors["graphcc"], "by median": typical, "rounds": rounds}
 
 
 def speedup(times: Times) -> float:

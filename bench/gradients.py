@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import export_zoo
+import figures
 import harness
 import onnx
 import torch
@@ -70,13 +71,33 @@ def native_seconds(case: Case, options: Sequence[str]) -> float:
     return float(found[1]) / 1e3
 
 
-def report_jacobian(case: Case) -> None:
+def jacobian_cost(case: Case) -> float:
+    """Its time as a multiple of a forward run's."""
     options = ["--jacobian", f"{case.output_name}:{case.input_name}"]
     expected = arrays([case.net(case.x), torch.func.jacrev(case.net)(case.x)])
     run = harness.graphcc_runner(case.build("jacobian", options), arrays([case.x]), expected)
     error = checked_error("the Jacobian", run, expected)
     cost = native_seconds(case, options) / native_seconds(case, [])
     print(f"The Jacobian of {case.name} costs {cost:.1f} forward runs; its error is {error:.1e}")
+    return cost
+
+
+def publish(results: dict[str, tuple[float, float, float]], jacobian: float) -> None:
+    """Each result is graphcc's milliseconds, PyTorch's, and the error."""
+    titles = ["Model", "graphcc, ms", "PyTorch, ms", "Speed-up", "Error"]
+    rows = [
+        [
+            name,
+            *map(figures.number, [ours, theirs]),
+            f"{theirs / ours:.{0 if theirs >= 10 * ours else 1}f}×",
+            f"{error:.2g}",
+        ]
+        for name, (ours, theirs, error) in results.items()
+    ]
+    text = (
+        f"{figures.table(titles, rows)}\n\nThe Jacobian of mlp costs {jacobian:.1f} forward runs."
+    )
+    figures.publish("bench/gradients.py", text, [figures.CC, "PyTorch"])
 
 
 def main() -> None:
@@ -87,13 +108,17 @@ def main() -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     print(f"{'forward + backward':20}{'graphcc ms':>12}{'PyTorch ms':>12}{'speed':>9}{'error':>10}")
+    results = {}
     for name in arguments.models:
         runners, error = backward_runners(Case(name))
         times = harness.time_interleaved(runners, arguments.rounds)
         ours, theirs = times["graphcc"] * 1e3, times["pytorch"] * 1e3
         print(f"{name:20}{ours:12.4g}{theirs:12.4g}{theirs / ours:8.2f}x{error:10.1e}", flush=True)
+        results[name] = ours, theirs, error
     if "mlp" in arguments.models:
-        report_jacobian(Case("mlp"))
+        jacobian = jacobian_cost(Case("mlp"))
+        if arguments.models == MODELS:
+            publish(results, jacobian)
 
 
 if __name__ == "__main__":

@@ -6,14 +6,18 @@ Times are processor time, and the best of a few runs.
 import argparse
 import json
 import os
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import figures
+
 SMALL, LARGE = 4_500, 45_000
 MOST_GROWTH, MOST_SECONDS = 12, 10
+HEAVY = ["softmax", "branches"]  # the kinds whose nodes each become several nests
 TIME = "/usr/bin/time"
 
 
@@ -109,6 +113,19 @@ def measure(command: list[str]) -> tuple[float, float]:
     return max(user + system, 0.01), kilobytes / 1024
 
 
+def publish(costs: dict[str, tuple[float, float]]) -> None:
+    """Each cost is the seconds and the megabytes of a kind's large graph."""
+    times, peaks = zip(*(costs[kind] for kind in costs if kind not in HEAVY), strict=True)
+    heavy_times, heavy_peaks = zip(*(costs[kind] for kind in HEAVY), strict=True)
+    text = (
+        f"{LARGE:,} nodes compile in {min(times):.0f} to {max(times):.0f} s and "
+        f"{min(peaks) / 1024:.2g} to {max(peaks) / 1024:.2g} GB.\n"
+        f"As many softmaxes or branches take about {statistics.mean(heavy_times):.0f} s "
+        f"and up to {max(heavy_peaks) / 1024:.2g} GB."
+    )
+    figures.publish("bench/growth.py", text, [])
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kinds", nargs="*", default=list(LAYERS))
@@ -119,7 +136,7 @@ def main() -> int:
 
     print(f"| Graph | {SMALL:,} nodes | {LARGE:,} nodes | Growth of time | Growth of memory |")
     print("|---|--:|--:|--:|--:|")
-    missed = []
+    missed, costs = [], {}
     for kind in options.kinds:
         results = []
         for count in SMALL, LARGE:
@@ -130,11 +147,14 @@ def main() -> int:
                 command += ["-o", f"{folder}/model.c"]
                 results.append(min(measure(command) for _ in range(options.rounds)))
         (seconds, peak), (long, large_peak) = results
+        costs[kind] = long, large_peak
         cells = [f"{time:.2f} s, {memory:.0f} MB" for time, memory in results]
         cells += [f"{long / seconds:.1f}", f"{large_peak / peak:.1f}"]
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)
         if long > MOST_SECONDS or max(long / seconds, large_peak / peak) > MOST_GROWTH:
             missed.append(kind)
+    if len(sys.argv) == 1:
+        publish(costs)
     if missed:
         print(f"Over {MOST_SECONDS} s, or over {MOST_GROWTH} times: {', '.join(missed)}")
     return 1 if missed else 0

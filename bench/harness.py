@@ -30,7 +30,7 @@ SETS = {"small": SMALL, "large": LARGE, "more": MORE}
 ALL = SMALL + LARGE + MORE
 WORK = ROOT / "build" / "bench"
 TOLERANCE = 1e-4
-ZOO_TOLERANCE = 1e-5  # what docs/performance.md says of graphcc on the models in its table
+ZOO_TOLERANCE = 1e-5  # what docs/performance.md says of graphcc on these models
 
 Arrays = list[Any]
 Runner = Callable[[], Sequence[Any]]

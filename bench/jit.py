@@ -10,17 +10,20 @@ import sys
 import time
 from pathlib import Path
 
-import compare
+import figures
 import harness
 from harness import GRAPHCC, ZOO
 
-LATENCY_LIMIT = 1.3  # times the ahead-of-time build's, for the large models
+MODELS = harness.SMALL + harness.LARGE
+LATENCY_LIMIT = 1.3  # times the cc engine's, for the large models
 FIRST_RESULT_ALLOWANCE = 0.010  # seconds more than ONNX Runtime
 
 
-def graphcc(*arguments: str | Path) -> str:
-    """Runs the tool with an empty PATH, so that no compiler can help it."""
-    done = subprocess.run([GRAPHCC, *arguments], env={"PATH": ""}, capture_output=True, text=True)
+def graphcc(engine: str, *arguments: str | Path) -> str:
+    """Runs the tool. For tcc its PATH is empty, so that no compiler can help it."""
+    command: list[str | Path] = [GRAPHCC, *arguments, f"--engine={engine}"]
+    environment = {"PATH": ""} if engine == "tcc" else None
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         sys.exit(done.stdout + done.stderr)
     return done.stdout
@@ -30,9 +33,10 @@ def model_and_inputs(name: str) -> list[Path]:
     return [ZOO / name / "model.onnx", *sorted((ZOO / name / "test_data_set_0").glob("input_*.pb"))]
 
 
-def jit_latency(name: str, seconds_per_run: float) -> float:
+def latency(engine: str, name: str, seconds_per_run: float) -> float:
+    """By the tool's own clock, since a call from Python takes as long as a small model."""
     runs = max(5, int(0.1 / seconds_per_run))
-    report = graphcc("bench", *model_and_inputs(name), "--engine=tcc", f"--repeat={runs}")
+    report = graphcc(engine, "bench", *model_and_inputs(name), f"--repeat={runs}")
     found = re.search(r"median (\S+) ms", report)
     assert found, report
     return float(found[1]) / 1e3
@@ -41,7 +45,7 @@ def jit_latency(name: str, seconds_per_run: float) -> float:
 def jit_first_result(name: str) -> float:
     """The whole process, which also starts up, reads its inputs and exits."""
     start = time.perf_counter()
-    graphcc("run", *model_and_inputs(name), "-o", os.devnull)
+    graphcc("tcc", "run", *model_and_inputs(name), "-o", os.devnull)
     return time.perf_counter() - start
 
 
@@ -56,17 +60,15 @@ def onnxruntime_first_result(name: str) -> float:
 
 def measure(name: str, rounds: int) -> dict[str, float]:
     folder = ZOO / name
-    graphcc("verify", folder, "--engine=tcc")
-    inputs, expected = harness.load_tensors(folder, "input"), harness.load_tensors(folder, "output")
-    library = compare.build_variants(name, 1, [])["graphcc"]
-    runners = {
-        "ahead": harness.graphcc_runner(library, inputs, expected),
-        "onnxruntime": harness.onnxruntime_runner(folder / "model.onnx", inputs, 1),
-    }
+    graphcc("tcc", "verify", folder)
+    peer = harness.onnxruntime_runner(
+        folder / "model.onnx", harness.load_tensors(folder, "input"), 1
+    )
     samples = []
     for _ in range(rounds):
-        times = harness.time_interleaved(runners, 1)
-        times["tcc"] = jit_latency(name, times["ahead"])
+        times = harness.time_interleaved({"onnxruntime": peer}, 1)
+        for engine in ["cc", "tcc"]:
+            times[engine] = latency(engine, name, times["onnxruntime"])
         times["tcc first"] = jit_first_result(name)
         with multiprocessing.get_context("spawn").Pool(1) as fresh:  # with no memory to reuse
             times["onnxruntime first"] = fresh.apply(onnxruntime_first_result, [name])
@@ -75,26 +77,40 @@ def measure(name: str, rounds: int) -> dict[str, float]:
 
 
 def print_row(name: str, times: dict[str, float]) -> None:
-    limit = times["onnxruntime"] if name in harness.SMALL else LATENCY_LIMIT * times["ahead"]
+    limit = times["onnxruntime"] if name in harness.SMALL else LATENCY_LIMIT * times["cc"]
     misses = ["latency"] if times["tcc"] > limit else []
     if times["tcc first"] > times["onnxruntime first"] + FIRST_RESULT_ALLOWANCE:
         misses.append("first result")
-    cells = [f"{times[key] * 1e3:12.4g}" for key in ["tcc", "ahead", "onnxruntime"]]
-    cells += [f"{times['tcc'] / times['ahead']:11.2f}x"]
+    cells = [f"{times[key] * 1e3:12.4g}" for key in ["tcc", "cc", "onnxruntime"]]
+    cells += [f"{times['tcc'] / times['cc']:11.2f}x"]
     cells += [f"{times[key] * 1e3:12.1f}" for key in ["tcc first", "onnxruntime first"]]
     print(f"{name:18}{''.join(cells)}  {', '.join(misses) or '-'}", flush=True)
 
 
+def publish(results: dict[str, dict[str, float]]) -> None:
+    titles = ["Model", "Latency over compiled C's", "First result, ms", "ONNX Runtime's, ms"]
+    rows = [
+        [name, f"{times['tcc'] / times['cc']:.2f}×"]
+        + [figures.milliseconds(times[key]) for key in ["tcc first", "onnxruntime first"]]
+        for name, times in results.items()
+    ]
+    figures.publish("bench/jit.py", figures.table(titles, rows), [figures.CC, "ONNX Runtime"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", default=harness.SMALL + harness.LARGE)
+    parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     print("\nThe tcc engine, in milliseconds on one thread.")
-    titles = ["tcc", "ahead", "onnxruntime", "tcc/ahead", "tcc first", "ORT first"]
+    titles = ["tcc", "cc", "ORT, Python", "tcc/cc", "tcc first", "ORT first"]
     print(f"{'model':18}" + "".join(f"{title:>12}" for title in titles) + "  misses")
+    results = {}
     for name in arguments.models:
-        print_row(name, measure(name, arguments.rounds))
+        results[name] = measure(name, arguments.rounds)
+        print_row(name, results[name])
+    if arguments.models == MODELS:
+        publish(results)
 
 
 if __name__ == "__main__":

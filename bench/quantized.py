@@ -8,11 +8,20 @@ import argparse
 import sys
 from pathlib import Path
 
+import figures
 import harness
 import layers
 import numpy as np
 import onnx
 from export_quantized import NAMES, RANDOM_NAMES, export, source_folder
+
+FORMS = {
+    "qdq_tensor": "QDQ, int8, per tensor",
+    "qdq_channel": "QDQ, per channel",
+    "qop_tensor": "QOperator, per tensor",
+    "qop_channel": "QOperator, per channel",
+    "dynamic": "Dynamic",
+}
 
 
 def integer_tensors(graph: onnx.GraphProto) -> list[str]:
@@ -55,6 +64,16 @@ def compare_speed(name: str, library: Path, rounds: int) -> dict[str, float]:
     return times
 
 
+def publish(results: dict[str, dict[str, float]]) -> None:
+    rows = []
+    for name, times in results.items():
+        model, style = name.split(".")
+        cells = [figures.milliseconds(times[runner]) for runner in ["graphcc", "peer"]]
+        rows.append([model, FORMS[style], *cells, f"{times['peer'] / times['graphcc']:.2f}×"])
+    text = figures.table(["Model", "Form", "graphcc, ms", "ONNX Runtime, ms", "Speed-up"], rows, 2)
+    figures.publish("bench/quantized.py", text, [figures.CC, "ONNX Runtime"])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", help="like resnet18.qdq_channel")
@@ -77,6 +96,8 @@ def main() -> None:
     print(f"\n{'milliseconds':26}{'graphcc':>10}{'ONNX Runtime':>14}{'speed-up':>10}")
     results = {name: compare_speed(name, libraries[name], arguments.rounds) for name in models}
     harness.save_results("quantized", results)
+    if models == NAMES:
+        publish(results)
 
 
 if __name__ == "__main__":

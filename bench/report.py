@@ -1,30 +1,48 @@
-"""Turns the saved results into the table and the chart of docs/performance.md."""
+"""Turns the saved results into the zoo's tables and chart, in docs/benchmarks.md and the README."""
 
+import statistics
+import sys
 from typing import Any
 
 import compare
+import figures
 import harness
 
-DOCS = harness.ROOT / "docs"
-BEGIN, END = "<!-- begin table: bench/report.py -->\n", "<!-- end table -->\n"
+TOOLS = [figures.CC, "ONNX Runtime", "OpenVINO"]
 COLOURS = ["#2f6db3", "#e08a1e"]
+SET_TITLES = {
+    "small": "Four small ones, with Python's overhead in every time",
+    "large": "Eight large ones, from SqueezeNet to DistilGPT2",
+    "more": "Five of other families",
+}
 
 
-def table(one: Any, two: Any, baseline: Any, footprint: Any) -> str:
-    lines = [
-        "| Model | graphcc, ms | ONNX Runtime, ms | OpenVINO, ms | Speed-up | On 2 threads "
-        "| emx-onnx-cgen | Program, MB | Peak memory, MB |",
-        "|---|" + "--:|" * 8,
+def models(one: Any, two: Any, baseline: Any, footprint: Any) -> str:
+    titles = ["Model", "graphcc, ms", "ONNX Runtime, ms", "OpenVINO, ms", "Speed-up"]
+    titles += ["On 2 threads", "emx-onnx-cgen", "Program, MB", "Peak memory, MB"]
+    rows = []
+    for name in harness.ALL:
+        times, slowdown = one[name], baseline.get(name)
+        row = [name, *(figures.milliseconds(times[each]) for each in ["graphcc", *compare.PEERS])]
+        row += [f"**{compare.speedup(times):.2f}×**", f"{compare.speedup(two[name]):.2f}×"]
+        row.append(f"{slowdown:.0f}×" if slowdown else "fails" if name in baseline else "")
+        row += [figures.number(footprint[name][column]) for column in ["program MB", "peak MB"]]
+        rows.append(row)
+    return figures.table(titles, rows)
+
+
+def means(one: Any, two: Any) -> str:
+    def row(title: str, names: list[str], decimals: int = 2) -> figures.Row:
+        ratios = ([compare.speedup(results[name]) for name in names] for results in [one, two])
+        return [title, *(f"{statistics.geometric_mean(each):.{decimals}f}×" for each in ratios)]
+
+    worst = min(harness.LARGE, key=lambda name: compare.speedup(one[name]))
+    rows = [
+        row(SET_TITLES[k], names, 1 if k == "small" else 2) for k, names in harness.SETS.items()
     ]
-    for name, times in one.items():
-        slowdown = baseline.get(name)
-        cells = [name, *(f"{times[runner] * 1e3:.3g}" for runner in ["graphcc", *compare.PEERS])]
-        cells.append(f"**{compare.speedup(times):.2f}×**")
-        cells.append(f"{compare.speedup(two[name]):.2f}×" if name in two else "")
-        cells.append(f"{slowdown:.0f}×" if slowdown else "fails" if name in baseline else "")
-        cells += [f"{footprint[name][column]:.3g}" for column in ["program MB", "peak MB"]]
-        lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join(lines) + "\n"
+    rows.append(row(f"The worst large one, {worst}", [worst]))
+    titles = ["Models", f"One thread, {one[worst]['rounds']} rounds"]
+    return figures.table([*titles, f"Two threads, {two[worst]['rounds']} rounds"], rows)
 
 
 def chart(one: Any, two: Any) -> str:
@@ -56,12 +74,14 @@ def chart(one: Any, two: Any) -> str:
 def main() -> None:
     names = ["latency-1", "latency-2", "baseline", "footprint"]
     one, two, baseline, footprint = map(harness.load_results, names)
-    page = (DOCS / "performance.md").read_text()
-    before, after = page[: page.index(BEGIN)], page[page.index(END) :]
-    (DOCS / "performance.md").write_text(
-        before + BEGIN + table(one, two, baseline, footprint) + after
-    )
-    (DOCS / "performance.svg").write_text(chart(one, two))
+    if any(set(harness.ALL) - set(results) for results in [one, two, footprint]):
+        sys.exit("the saved results lack some models: run `ninja bench`")
+    figures.publish("bench/report.py: models", models(one, two, baseline, footprint), TOOLS)
+    figures.PAGE.with_suffix(".svg").write_text(chart(one, two))
+    figures.publish("bench/report.py: means", means(one, two), TOOLS, figures.ROOT / "README.md")
+    for maker in ["AMD", "Intel"]:  # a run on one keeps the other's figures
+        if maker in figures.processor():
+            figures.publish(f"bench/report.py: means on {maker}", means(one, two), TOOLS)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import figures
 import numpy as np
 import standalone
 from harness import WORK
@@ -55,20 +56,24 @@ def build() -> None:
 
 
 def measure() -> None:
-    x = noise(1, 1, FEATURES)
+    x, tiny = noise(1, 1, FEATURES), noise(1, UNITS, scale=SUBNORMAL)
     cases = [
-        ("noise", "state", [x]),
-        ("silence", "state", [0 * x]),
-        ("subnormal noise", "state", [SUBNORMAL * x]),
-        ("without --state", "plain", [0 * x, noise(1, UNITS, scale=SUBNORMAL)]),
+        ("Noise", "state", [x]),
+        ("Silence", "state", [0 * x]),
+        ("Subnormal noise", "state", [SUBNORMAL * x]),
+        ("Silence with a subnormal state passed in, without `--state`", "plain", [0 * x, tiny]),
     ]
+    rows = {title: [title] for title, _, _ in cases}
     for target in TARGETS:
         times: dict[str, list[float]] = {}
         for title, variant, inputs in cases * ROUNDS:
             _, seconds = standalone.run(target, FOLDER / variant, inputs, [LIKE_STATE], SECONDS)
             times.setdefault(title, []).append(seconds)
         for title, rounds in times.items():
-            print(f"{target.name:10} {title:16} {1e6 * min(rounds):8.2f} us")
+            rows[title].append(f"{1e6 * min(rounds):.2f}")
+    text = figures.table(["Input", "Native, µs", "WebAssembly with SIMD, µs"], rows.values())
+    print(text)
+    figures.publish("bench/silence.py", text, ["cc", "clang", "Node"])
 
 
 def main() -> None:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import figures
 import numpy as np
 from harness import (
     ROOT,
@@ -69,7 +70,7 @@ def make_runner(folder: Path, node: dict[str, Any], arrays: list[Any], constant:
     return graphcc_runner(build_library(folder / "graph.json", folder), list(inputs.values()), [y])
 
 
-def compare(case: Case, constant: bool) -> None:
+def compare(case: Case, constant: bool) -> figures.Row:
     random = np.random.default_rng(0)
     arrays = [aligned_empty(shape, np.float32) for shape in case.shapes]
     for array in arrays:
@@ -85,14 +86,14 @@ def compare(case: Case, constant: bool) -> None:
         raise SystemExit(f"{case.name}: Tile differs from the built-in operator by {error:.1e}")
     seconds = time_interleaved(runners, ROUNDS)
     builtin, tile = 1e3 * seconds["builtin"], 1e3 * seconds["tile"]
-    print(f"| {case.name} | {weights} | {builtin:.2f} | {tile:.2f} | {tile / builtin:.2f} |")
+    return [case.name, weights, f"{builtin:.2f}", f"{tile:.2f}", f"{tile / builtin:.2f}"]
 
 
 def main() -> None:
-    print("| Case | Weights | Built-in, ms | Tile, ms | Ratio |\n|---|---|---|---|---|")
-    for case in CASES:
-        for constant in (True, False):
-            compare(case, constant)
+    rows = [compare(case, constant) for case in CASES for constant in (True, False)]
+    text = figures.table(["Case", "Weights", "Built-in, ms", "Tile, ms", "Ratio"], rows, 2)
+    print(text)
+    figures.publish("bench/tile.py", text, [figures.CC])
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import figures
 import harness
 import layers
 import onnx
@@ -21,6 +22,24 @@ UNTIMED = [
     "faster_rcnn", "mask_rcnn", "minilm_saved", "minilm_fused", "minilm_fused_quantized", "smollm2",
 ]  # fmt: skip
 FIXED_LENGTHS = {128: 0, 16: 1}  # MiniLM's, and the data set that has each
+# The manual's rows, by model and data set.
+PUBLISHED = {
+    ("minilm", 1): ["all-MiniLM-L6-v2", "16 tokens"],
+    ("minilm", 0): ["", "128 tokens"],
+    ("minilm", 2): ["", "512 tokens"],
+    ("resnet18", 0): ["resnet18.a1_in1k", ""],
+    ("whisper_encoder", 0): ["whisper-tiny encoder", ""],
+    ("distilgpt2", 1): ["distilgpt2 with a cache", "1 token after 64"],
+    ("distilgpt2", 2): ["", "1 token after 512"],
+    ("distilgpt2", 0): ["", "a prompt of 64"],
+    ("distilgpt2", 3): ["", "63 tokens after 65"],
+    ("silero_vad", 0): ["silero-vad", ""],
+    ("magika", 0): ["magika", "1 file"],
+    ("random_forest", 1): ["Random forest", "128 rows"],
+    ("pipeline", 1): ["scikit-learn pipeline", "128 rows"],
+    ("keras_cnn", 0): ["Keras CNN", "1 image"],
+    ("keras_lstm", 1): ["Keras LSTM", "32 sequences"],
+}
 
 
 def options_for(name: str) -> list[str]:
@@ -76,8 +95,10 @@ def check(name: str, library: Path) -> None:
         sys.exit(1)
 
 
-def measure(name: str, library: Path, rounds: int) -> None:
+def measure(name: str, library: Path, rounds: int) -> dict[int, figures.Row]:
+    """The figures of the first data set of each shape."""
     timed_shapes = []
+    results: dict[int, figures.Row] = {}
     for data_set in range(count_data_sets(name)):
         inputs = harness.load_tensors(MODELS / name, "input", data_set)
         shapes = [x.shape for x in inputs]
@@ -90,17 +111,37 @@ def measure(name: str, library: Path, rounds: int) -> None:
         sizes = " ".join(f"{k}={size}" for k, size in named_sizes(name, inputs).items())
         cells = f"{ours * 1e3:12.4g}{theirs * 1e3:12.4g}{theirs / ours:11.2f}x{error:12.1e}"
         print(f"{name:18}{sizes:40}{cells}", flush=True)
+        results[data_set] = [
+            *map(figures.milliseconds, [ours, theirs]),
+            f"{figures.number(theirs / ours)}×",
+            f"{error:.1g}",
+        ]
+    return results
 
 
-def measure_run_time_length(library: Path, fixed: dict[int, Path], rounds: int) -> None:
+def measure_run_time_length(library: Path, fixed: dict[int, Path], rounds: int) -> dict[int, float]:
+    """At each length, MiniLM's time as a multiple of that of a build for just that length."""
+    ratios = {}
     for length, data_set in FIXED_LENGTHS.items():
         builds = {"open": library, "fixed": fixed[length]}
         runners = {k: checked_runner("minilm", path, data_set)[0] for k, path in builds.items()}
         times = harness.time_interleaved(runners, rounds)
+        ratios[length] = times["open"] / times["fixed"]
         print(
             f"minilm at {length} tokens: {times['open'] * 1e3:.4g} ms with run-time sizes, "
-            f"{times['fixed'] * 1e3:.4g} ms with fixed ones ({times['open'] / times['fixed']:.2f}x)"
+            f"{times['fixed'] * 1e3:.4g} ms with fixed ones ({ratios[length]:.2f}x)"
         )
+    return ratios
+
+
+def publish(results: dict[str, dict[int, figures.Row]], ratios: dict[int, float]) -> None:
+    titles = ["Model", "Sizes in the call", "graphcc, ms", "ONNX Runtime, ms", "Speed-up", "Error"]
+    rows = [[*labels, *results[name][data_set]] for (name, data_set), labels in PUBLISHED.items()]
+    costs = " and ".join(f"{ratios[length]:.2f}× at {length} tokens" for length in sorted(ratios))
+    text = (
+        f"{figures.table(titles, rows, 2)}\n\nMiniLM's time over a fixed-length build's is {costs}."
+    )
+    figures.publish("bench/trained.py", text, [figures.CC, "ONNX Runtime"])
 
 
 def build_fixed_length(length: int) -> Path:
@@ -127,10 +168,11 @@ def main() -> None:
     elif not arguments.build_only:
         titles = ["graphcc ms", "peer ms", "speed-up", "error"]
         print(f"{'model':18}{'sizes':40}" + "".join(f"{title:>12}" for title in titles))
-        for name, library in libraries.items():
-            measure(name, library, arguments.rounds)
+        results = {name: measure(name, path, arguments.rounds) for name, path in libraries.items()}
         if fixed:
-            measure_run_time_length(libraries["minilm"], fixed, arguments.rounds)
+            ratios = measure_run_time_length(libraries["minilm"], fixed, arguments.rounds)
+            if names == NAMES:
+                publish(results, ratios)
 
 
 if __name__ == "__main__":

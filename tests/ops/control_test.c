@@ -127,6 +127,26 @@ CONTEXT_TEST(control, a_loop_whose_values_grow_is_unrolled) {
                    ARRAYS(floats(context, "[6]", "[1,5,1,5,2,6]")));
 }
 
+// The count is no constant, but its bounds are.
+CONTEXT_TEST(control, a_loop_that_never_runs_may_grow_its_values) {
+    const char *json =
+        model_of(context, pair,
+                 "{'op':'onnx.ArgMax','inputs':['x'],'outputs':['top']},"
+                 "{'op':'onnx.Neg','inputs':['top'],'outputs':['minus']},"
+                 "{'op':'onnx.Max','inputs':['minus',0],'outputs':['none']},"
+                 "{'op':'onnx.Loop','inputs':['none',null,'x'],'outputs':['y'],'attrs':{'body':{"
+                 "'inputs':['i','c','a'],'outputs':['c','b'],'nodes':["
+                 "{'op':'concatenate','inputs':['a','x'],'outputs':['b']}]}}}",
+                 "'y'");
+    Folder folder = folder_new(context);
+    folder_write_json(folder, "loop.json", json);
+    folder_write_json(folder, "make.json",
+                      "{'graphcc':1,'outputs':['x'],'constants':["
+                      "{'name':'x','dtype':'float32','data':[1,2]}]}");
+    shell_ok(folder, "graphcc run make.json -o x.npy && graphcc loop.json -o loop.c");
+    EXPECT_CONTAINS(shell_ok(folder, "graphcc run loop.json x.npy --max-size 9"), "float32[2]");
+}
+
 CONTEXT_TEST(control, scans_nest_and_follow_their_axes_and_directions) {
     const char *json = model_of(
         context,

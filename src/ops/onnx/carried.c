@@ -97,12 +97,13 @@ Value carried_leave(const Call *call, Carried *carried) { return read_states(cal
 static int64_t growth_of(Size size, Size next) { return next->high - size->high; }
 
 // A size that grows by a bounded amount a bounded number of times needs no option to bound it.
+// A body is built even if it never runs, so there is room for one iteration at least.
 static void make_room(const Call *call, const Loop *loop, const Carried *carried, Room *room,
                       Size first, Size size, Size next) {
     room->growth = growth_of(size, next);
-    int64_t high = INT64_MAX;
-    if (room->stage == SIZE_VARYING && loop->count->high < INT32_MAX)
-        high = saturating_add(first->high, saturating_multiply(loop->count->high, room->growth));
+    int64_t high = INT64_MAX, steps = larger(loop->count->high, 1);
+    if (room->stage == SIZE_VARYING && steps < INT32_MAX)
+        high = saturating_add(first->high, saturating_multiply(steps, room->growth));
     bool is_certain = high <= INT32_MAX && !graph_is_data(call->graph, index_subtract(next, size));
     room->high =
         is_certain ? high

@@ -39,6 +39,8 @@ void move_gates(Graph *graph);
 void spread_taps(Graph *graph);
 // Permutes the axes of internal tensors, so that kernels find their vectors contiguous.
 void choose_layouts(Graph *graph);
+// Adds up a long sum of floats block by block.
+void split_long_sums(Graph *graph);
 // Arranges reductions for the tuned kernels, and adds the nests that pack their operands.
 void pack_operands(Graph *graph, const PassOptions *options);
 // Moves the nests that are the same in every iteration out of their loop.

@@ -38,6 +38,7 @@ static const Pass passes[] = {
     {"relocate", .run = relocate_copies},
     {"layout", .run = choose_layouts},
     {"settle", .run = relocate_plain_copies},
+    {"sums", .run = split_long_sums, .is_required = true},
     {"pack", .run_with = pack_operands, .is_for_speed = true},
     {"hoist", .run = hoist_invariants},
     {"fold", .run = fold_constants},

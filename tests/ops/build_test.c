@@ -164,7 +164,36 @@ CONTEXT_TEST(build, long_sums_do_not_drift) {
         "multiply", "'o','x'", "t", ) "," NODE("mean", "'t'", "y", "'axes':[0,1]");
     Graph *graph = graph_from_json(context, graph_of(context, "[2]", nodes), NULL);
     ArrayList x = ARRAYS(array_from(context, "float32", "[2]", "[0.1,0.7]"));
-    expect_close(run_engine(compile_graph(graph, &(PassOptions){0}), ENGINE_TCC, NULL, x), x, 1e-4);
+    expect_close(run_engine(compile_graph(graph, &(PassOptions){0}), ENGINE_TCC, NULL, x), x, 1e-5);
+}
+
+// The layout decides whether a lane takes a whole sum or a part of one.
+CONTEXT_TEST(build, sums_of_like_terms_do_not_drift_along_any_axis) {
+    static const struct {
+        const char *shape, *node;
+    } sums[] = {
+        {"[20000,16]", NODE("mean", "'x'", "y", "'axes':[0]")},
+        {"[20000,2]", NODE("mean", "'x'", "y", "'axes':[0]")},
+        {"[2,100000]", NODE("mean", "'x'", "y", "'axes':[1]")},
+        {"[1,128,128,16]", NODE("onnx.Transpose", "'x'", "t", "'perm':[0,3,1,2]") "," NODE(
+                               "onnx.GlobalAveragePool", "'t'", "y", )},
+        {"[1,128,128,16]", NODE("onnx.Transpose", "'x'", "t", "'perm':[0,3,1,2]") "," NODE(
+                               "onnx.AveragePool", "'t'", "y", "'kernel_shape':[128,128]")},
+    };
+    for (int k = 0; k < COUNT_OF(sums); k++)
+        for (int way = 0; way < 3; way++) {
+            Graph *graph =
+                graph_from_json(context, graph_of(context, sums[k].shape, sums[k].node), NULL);
+            ArrayList x = random_inputs(graph, NULL, 1);
+            float *elements = (float *)x.items[0].data;
+            for (int64_t at = 0; at < shape_max_count(graph->inputs.items[0]->shape); at++)
+                elements[at] = 0.7f;
+            const Schedule *schedule =
+                compile_graph(graph, &(PassOptions){.is_for_size = way == 2});
+            const float *means =
+                run_engine(schedule, way == 1 ? ENGINE_CC : ENGINE_TCC, NULL, x).items[0].data;
+            cr_expect_float_eq(means[0], 0.7f, 7e-6, "sum %d, way %d: %.7f", k, way, means[0]);
+        }
 }
 
 CONTEXT_TEST(build, gemm_of_integers_truncates_once) {

@@ -1,7 +1,6 @@
 // Reductions and scans.
 #include "ops/shared/reduce.h"
 
-#include "base/integer.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/formula.h"
 #include "ops/shared/view.h"
@@ -9,8 +8,6 @@
 
 // A scan costs about half this many operations for each element.
 enum { SCAN_BLOCK = 16 };
-// A float32 total drifts as it grows, and at last absorbs its terms. Long sums go block by block.
-enum { LONG_SUM = 1 << 18, SUM_BLOCK = 1 << 13 };
 
 Nest reduction_over(Pool *pool, Shape shape, Axes axes, Tuple *position) {
     Nest nest = nest_over(pool, tuple_select(shape, ~axes));
@@ -21,36 +18,7 @@ Nest reduction_over(Pool *pool, Shape shape, Axes axes, Tuple *position) {
     return nest;
 }
 
-// The sums of blocks that span the last few of the axes. They keep the rank of `shape`.
-static Tensor *sum_blocks(Graph *graph, Shape shape, Expr term, Axes axes) {
-    Shape block = shape, blocks = shape;
-    int64_t room = SUM_BLOCK;
-    for (int axis = shape.rank; axis-- > 0;) {
-        int64_t size = axes_have(axes, axis) ? smaller(shape.at[axis]->high, room) : 1;
-        room /= size;
-        block.at[axis] = graph_size(graph, size);
-        blocks.at[axis] = index_divide_up(shape.at[axis], block.at[axis]);
-    }
-    Nest nest = nest_over(graph->pool, blocks);
-    Tuple position = nest.store;
-    for (int axis = 0; axis < shape.rank; axis++) {
-        if (index_is(block.at[axis], 1))
-            continue;
-        position.at[axis] = index_add(index_multiply(position.at[axis], block.at[axis]),
-                                      nest_add_axis(&nest, block.at[axis]));
-        nest_require(&nest, index_less(position.at[axis], shape.at[axis]));
-    }
-    nest_reduce(&nest, COMBINE_SUM, expr_substitute(term, &position));
-    return graph_add(graph, &nest, DTYPE_FLOAT32);
-}
-
 static Nest reduction_of(Graph *graph, Combine combine, Shape shape, Expr term, Axes axes) {
-    if (combine == COMBINE_SUM && dtype_computed(term->dtype) == DTYPE_FLOAT32 &&
-        shape_max_count(tuple_select(shape, axes)) > LONG_SUM) {
-        Tensor *sums = sum_blocks(graph, shape, term, axes);
-        shape = sums->shape;
-        term = expr_cast(element_of(sums), DTYPE_FLOAT64);
-    }
     Tuple position;
     Nest nest = reduction_over(graph->pool, shape, axes, &position);
     nest_reduce(&nest, combine, expr_substitute(term, &position));

@@ -14,6 +14,7 @@ typedef struct {
     const char *path;
     graphcc_program *program;
     const Graph *graph;
+    TensorList outputs; // without the next states, which stay in the context
     Names names;
     Text calls; // the body of main
 } Case;
@@ -71,6 +72,8 @@ static void compile_case(Case *test, Folder folder) {
     graphcc_model_free(model);
     require_ok(graphcc_emit_files(test->program, folder_path(folder, "m.c"), &error), &error);
     test->graph = test->program->schedule->graph;
+    test->outputs = test->graph->outputs;
+    test->outputs.count -= test->graph->state_count;
     test->names = choose_names(test->graph, "m");
 }
 
@@ -112,11 +115,11 @@ static void add_saving(Case *test, int set, int position) {
 static void add_call(Case *test, int set) {
     Text arguments = {.context = test->context};
     text_add(&test->calls, "{\n");
-    for (int k = 0; k < test->graph->inputs.count; k++) {
+    for (int k = 0; k < test->graph->inputs.count - test->graph->state_count; k++) {
         add_input(test, set, k);
         text_printf(&arguments, ", (const void *)in%d", k);
     }
-    FOR_EACH (output, test->graph->outputs) {
+    FOR_EACH (output, test->outputs) {
         text_printf(&test->calls, "static %s out%d[%" PRId64 "];\n",
                     dtype_info(output->dtype)->c_type, output_at,
                     shape_max_count(output->shape) + 1);
@@ -124,7 +127,7 @@ static void add_call(Case *test, int set) {
     }
     text_printf(&test->calls, "if (m_run(&context%s) != M_OK)\n    return %d;\n",
                 text_string(&arguments), 10 + set);
-    for (int k = 0; k < test->graph->outputs.count; k++)
+    for (int k = 0; k < test->outputs.count; k++)
         add_saving(test, set, k);
     text_add(&test->calls, "}\n");
 }
@@ -160,7 +163,7 @@ static void run_case(Context *context, const char *path) {
     shell_ok(folder, ": %s; cc -O1 -march=native -Wall -Wextra -Werror m.c main.c -lm && ./a.out",
              path);
     for (int set = 0; set < sets; set++)
-        for (int k = 0; k < test.graph->outputs.count; k++)
+        for (int k = 0; k < test.outputs.count; k++)
             expect_saved(&test, folder, set, k);
 }
 

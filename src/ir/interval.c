@@ -278,11 +278,15 @@ static Interval interval_of(Expr e, Interval accumulator, int *tensors_left) {
 static Interval accumulated(const Nest *nest, int *tensors_left) {
     Interval term = interval_of(nest->body, anything, tensors_left);
     double initial = number_of(nest->initial->value, nest->initial->dtype);
-    double terms = (double)shape_max_count(tuple_slice(nest->box, nest->kept, nest->box.rank));
-    if (nest->combine == COMBINE_MAX)
-        return (Interval){initial, fmax(initial, term.high)};
-    if (nest->combine == COMBINE_MIN)
-        return (Interval){fmin(initial, term.low), initial};
+    Size count = shape_count(nest->pool, tuple_slice(nest->box, nest->kept, nest->box.rank));
+    double terms = (double)count->high;
+    if (nest->combine == COMBINE_MAX || nest->combine == COMBINE_MIN) {
+        Interval start = {initial, initial};
+        Interval extreme = at_corners(combine_op(nest->combine), DTYPE_FLOAT64, start, term);
+        bool has_term =
+            count->low > 0 && expr_equals(nest->guard, 1) && !dtype_is_float(nest->body->dtype);
+        return has_term ? extreme : hull(start, extreme);
+    }
     if (nest->combine != COMBINE_SUM || dtype_is_float(nest->body->dtype))
         return whole_type(nest->body->dtype);
     return wrapped(

@@ -160,7 +160,8 @@ const Expr *call_elements(const Call *call, Tensor *tensor) {
 
 static bool examples_decide(const Call *call, Tensor *tensor) {
     const Build *build = call->scope->build;
-    if (!build->examples.count || shape_max_count(tensor->shape) > MAX_EXAMPLE_ELEMENTS ||
+    if (!build->examples.count || build->hides_examples ||
+        shape_max_count(tensor->shape) > MAX_EXAMPLE_ELEMENTS ||
         call_has_bound(call, call_size_name(call)))
         return false;
     TensorList ancestors = find_ancestors(call->context, tensor);

@@ -210,10 +210,36 @@ CONTEXT_TEST(measured_sizes, pad_every_length_to_a_multiple) {
                     "{'op':'onnx.Neg','inputs':['real'],'outputs':['minus']},"
                     "{'op':'onnx.Cast','inputs':['minus'],'outputs':['whole'],'attrs':{'to':7}},"
                     "{'op':'onnx.Mod','inputs':['whole',24],'outputs':['extra']},"
-                    "{'op':'onnx.Range','inputs':[0,2,1],'outputs':['sides']},"
+                    "{'op':'onnx.Constant','outputs':['sides'],'attrs':{'value_ints':[0,1]}},"
                     "{'op':'onnx.Mul','inputs':['sides','extra'],'outputs':['pads']},"
                     "{'op':'onnx.Pad','inputs':['x','pads'],'outputs':['y']}");
     cr_expect_str_eq(run_main(folder, "--dim n=32..512", "cc", body), "481");
+}
+
+// The count follows from n alone, but by way of a tensor, so it does not fold.
+CONTEXT_TEST(measured_sizes, count_the_steps_of_a_growing_loop_at_every_size) {
+    Folder folder =
+        folder_with(context, VECTOR,
+                    "{'op':'onnx.Size','inputs':['x'],'outputs':['count']},"
+                    "{'op':'onnx.Range','inputs':[0,'count',1],'outputs':['ramp']},"
+                    "{'op':'onnx.ArgMax','inputs':['ramp'],'outputs':['last']},"
+                    "{'op':'onnx.Loop','inputs':['last',null,'x'],'outputs':['y'],'attrs':{'body':{"
+                    "'inputs':['i','c','a'],'outputs':['c','b'],'nodes':["
+                    "{'op':'concatenate','inputs':['a','x'],'outputs':['b']}]}}}");
+    const char *body = "float x[4] = {0}, y[M_Y_COUNT_MAX];\n"
+                       "for (c.dim_n = 1; c.dim_n <= 4; c.dim_n++)\n"
+                       "    printf(\"%d \", m_run(&c, x, y) ? -1 : (int)c.out_y_dim0);\n";
+    cr_expect_str_eq(run_main(folder, "--dim n=1..4", "cc", body), "1 4 9 16 ");
+}
+
+CONTEXT_TEST(measured_sizes, do_not_bound_the_copies_of_an_empty_tensor) {
+    Folder folder = folder_with(context, "{'name':'k','dtype':'int64','shape':[1]}," VECTOR,
+                                "{'op':'onnx.Tile','inputs':['x','k'],'outputs':['y']}");
+    const char *body = "float x[1] = {0}, y[M_Y_COUNT_MAX];\n"
+                       "for (c.dim_n = 0; c.dim_n <= 1; c.dim_n++)\n"
+                       "    for (int64_t k = -1; k <= 5; k += 3)\n"
+                       "        printf(\"%d \", m_run(&c, &k, x, y) ? -1 : (int)c.out_y_dim0);\n";
+    cr_expect_str_eq(run_main(folder, "--dim n=0..1 --max-size 2", "cc", body), "-1 0 0 -1 2 -1 ");
 }
 
 CONTEXT_TEST(measured_sizes, stop_a_squeeze_whose_rank_would_change) {

@@ -84,7 +84,7 @@ static Expr may_go_on(const Call *call, Expr step, Tensor *condition, bool is_co
 
 typedef struct {
     Call *call;
-    bool may_change; // its values may be sequences, and have sizes that the body decides
+    bool may_change;  // its values may be sequences, and have sizes that the body decides
     bool has_changed; // an attempt found that they do
     bool is_counted;
     Size count;
@@ -187,14 +187,26 @@ static void build_loop(void *data) {
     set_outputs(repetition);
 }
 
+// What follows from run-time sizes but does not fold would be taken at their largest, and other
+// calls would fail. That is no way to build a loop that only changes its values' sizes.
+static Tensor *settled(const Repetition *steady, Tensor *control) {
+    if (steady->has_changed && !control->is_static && !call_is_known(steady->call, control))
+        fail(steady->call->context, "the steps of the loop are not known at compile time");
+    return control;
+}
+
 static void unroll_loop(void *data) {
-    Call *call = data;
-    int64_t count = call_input(call, 0) ? call_integer(call, "M") : INT64_MAX;
+    const Repetition *steady = data;
+    Call *call = steady->call;
+    Tensor *trips = call_input(call, 0);
+    int64_t count = trips && settled(steady, trips) ? call_integer(call, "M") : INT64_MAX;
     int carried = carried_count(call);
     Tensor *condition = call_input(call, 1);
     ValueList states = {.items = call->inputs + call->input_count - carried, .count = carried};
     TensorList *stacks = NEW(call->context, TensorList, result_count(call));
-    for (int64_t step = 0; step < count && (!condition || known_truth(call, condition)); step++) {
+    for (int64_t step = 0; step < count; step++) {
+        if (condition && !known_truth(call, settled(steady, condition)))
+            break;
         if (step == MAX_UNROLLED)
             fail(call->context, "such a loop is unrolled, and so may run at most %d times",
                  MAX_UNROLLED);
@@ -226,7 +238,7 @@ static Tensor *repetition(Call *call) {
         is_bounded |= call_has_bound(call, name);
     bool was_hidden = call_hide_examples(call, true);
     call_hide_examples(call, was_hidden || is_bounded);
-    bool is_unrolled = !try_building(call, unroll_loop, call);
+    bool is_unrolled = !try_building(call, unroll_loop, &steady);
     call_hide_examples(call, was_hidden);
     if (!is_unrolled && !steady.has_changed) {
         call->context->place = NULL;

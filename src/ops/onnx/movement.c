@@ -102,8 +102,16 @@ static Tensor *expand(Call *call) {
 
 static Tensor *tile(Call *call) {
     Tensor *x = call_input(call, 0);
-    Tuple repeats = call_shape(call, "repeats");
-    require_count(call, "repeats", repeats.rank, rank_of(x));
+    ExprList counts = call_list(call, "repeats");
+    require_count(call, "repeats", counts.count, rank_of(x));
+    Tuple repeats = {.rank = counts.count};
+    FOR_EACH (count, counts) {
+        // Copies of nothing take no room, so their number is held to no bound.
+        Expr is_empty = index_less(size_of(x, count_at), graph_size(call->graph, 1));
+        Expr few = expr_min(count, expr_like(count, 0));
+        repeats.at[count_at] =
+            call_size(call, count->has & HAS_LOAD ? expr_select(is_empty, few, count) : count);
+    }
     return build_tile(call->graph, x, repeats);
 }
 

@@ -22,18 +22,18 @@ static ValueList build_branch(const Call *call, const char *name, Expr condition
     Loop *loop = loop_begin(call->graph, graph_size(call->graph, 1));
     loop->condition = condition;
     ValueList results = run_subgraph(call, name, (ValueList){0}, call->output_count);
-    LIST(Export *) exports = {0};
+    typedef LIST(Export *) ExportList;
+    ExportList *exports = NEW(call->context, ExportList, results.count);
     FOR_EACH (result, results) {
         TensorList parts = value_parts(call, result);
         FOR_EACH (part, parts)
-            PUSH(call->context, exports, export_last(call, loop, part));
+            PUSH(call->context, exports[result_at], export_last(call, loop, part));
     }
     loop_end(call->graph, loop);
-    Export **next = exports.items;
     FOR_EACH (result, results) {
         TensorList parts = {0};
-        for (int left = value_parts(call, result).count; left > 0; left--)
-            PUSH(call->context, parts, export_finish(call, *next++));
+        FOR_EACH (part, exports[result_at])
+            PUSH(call->context, parts, export_finish(call, part));
         results.items[result_at] = value_with_parts(result, parts);
     }
     return results;

@@ -1,10 +1,9 @@
 // Arithmetic, mathematical functions, comparison, logic and activations.
 #include <math.h>
 
-#include "ops/call.h"
+#include "ops/shared/builders.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/formula.h"
-#include "ops/shared/normalize.h"
 #include "shape/broadcast.h"
 
 static Tensor *unary(Call *call) {
@@ -107,26 +106,13 @@ static Tensor *clip(Call *call) {
     return build_map(call->graph, x->shape, limited, x->dtype);
 }
 
-static Tensor *activate(Call *call, Activation activation) {
-    Tensor *x = call_input(call, 0);
-    return build_map(call->graph, x->shape, formula_apply(activation, element_of(x)),
-                     formula_dtype(activation.formula, x->dtype));
-}
-
-static Tensor *formula(Call *call) {
-    return activate(call, (Activation){(Formula)call->datum, call_real(call, "alpha"),
-                                       call_real(call, "gamma")});
-}
-
 static Tensor *hard_sigmoid(Call *call) {
-    return activate(call, (Activation){FORMULA_HARD_SIGMOID, 0.2, 0.5});
+    return build_activation(call->graph, (Activation){FORMULA_HARD_SIGMOID, 0.2, 0.5},
+                            call_input(call, 0));
 }
 
-static Tensor *silu(Call *call) { return activate(call, (Activation){FORMULA_SWISH, 1, 0}); }
-
-static Tensor *gelu(Call *call) {
-    Formula form = call_choice(call, "approximate") ? FORMULA_GELU_TANH : FORMULA_GELU;
-    return activate(call, (Activation){.formula = form});
+static Tensor *silu(Call *call) {
+    return build_activation(call->graph, (Activation){FORMULA_SWISH, 1, 0}, call_input(call, 0));
 }
 
 static Tensor *softplus(Call *call) {
@@ -138,12 +124,6 @@ static Tensor *softplus(Call *call) {
     Expr soft = formula_apply((Activation){.formula = FORMULA_SOFTPLUS},
                               expr_multiply(element_of(x), beta));
     return build_map(call->graph, x->shape, expr_divide(soft, beta), dtype);
-}
-
-static Tensor *softmax(Call *call) {
-    Tensor *x = call_input(call, 0);
-    Axes axes = call_axes(call, "axis", x->shape.rank);
-    return (call->datum ? build_log_softmax : build_softmax)(call->graph, x, axes);
 }
 
 static const Operator arithmetic[] = {
@@ -160,11 +140,11 @@ static const Operator arithmetic[] = {
     {"mean_n(x...)", mean_n, 0, 0, "The elementwise mean of the inputs. Integers truncate."},
     {"negate(x)", unary, OP_NEGATE, 0, "`-x`."},
     {"abs(x)", unary, OP_ABS, 0, "The absolute value."},
-    {"sign(x)", formula, FORMULA_SIGN, 0, "-1, 0 or 1. NaN stays NaN."},
-    {"square(x)", formula, FORMULA_SQUARE, 0, "`x * x`."},
+    {"sign(x)", formula_builder, FORMULA_SIGN, 0, "-1, 0 or 1. NaN stays NaN."},
+    {"square(x)", formula_builder, FORMULA_SQUARE, 0, "`x * x`."},
     {"floor(x)", unary, OP_FLOOR, 0, "Rounds down."},
     {"ceil(x)", unary, OP_CEIL, 0, "Rounds up."},
-    {"truncate(x)", formula, FORMULA_TRUNCATE, 0, "Rounds toward zero."},
+    {"truncate(x)", formula_builder, FORMULA_TRUNCATE, 0, "Rounds toward zero."},
     {"round(x)", unary, OP_ROUND, 0, "Rounds to the nearest integer, halves away from zero."},
     {"round_even(x)", unary, OP_ROUND_EVEN, 0, "Rounds to the nearest integer, halves to even."},
     {"clip(x; min: real, max: real)", clip, 0, 0,
@@ -172,20 +152,20 @@ static const Operator arithmetic[] = {
      "side open."},
     {"cast(x; dtype: dtype)", cast, 0, 0,
      "Converts the elements. Floats truncate to integers, integers wrap, and bool is `x != 0`."},
-    {"copy(x)", formula, FORMULA_IDENTITY, 0, "`x` under another name."},
+    {"copy(x)", formula_builder, FORMULA_IDENTITY, 0, "`x` under another name."},
 };
 const Family json_arithmetic = FAMILY("Arithmetic", arithmetic);
 
 static const Operator math[] = {
-    {"reciprocal(x)", formula, FORMULA_RECIPROCAL, 0, "`1 / x`."},
+    {"reciprocal(x)", formula_builder, FORMULA_RECIPROCAL, 0, "`1 / x`."},
     {"sqrt(x)", unary, OP_SQRT, 0, "The square root."},
-    {"rsqrt(x)", formula, FORMULA_RSQRT, 0, "`1 / sqrt(x)`."},
+    {"rsqrt(x)", formula_builder, FORMULA_RSQRT, 0, "`1 / sqrt(x)`."},
     {"exp(x)", unary, OP_EXP, 0, "e to the power `x`."},
     {"expm1(x)", unary, OP_EXPM1, 0, "`exp(x) - 1`, accurate near 0."},
     {"log(x)", unary, OP_LOG, 0, "The natural logarithm."},
     {"log1p(x)", unary, OP_LOG1P, 0, "`log(1 + x)`, accurate near 0."},
-    {"log2(x)", formula, FORMULA_LOG2, 0, "The logarithm to base 2."},
-    {"log10(x)", formula, FORMULA_LOG10, 0, "The logarithm to base 10."},
+    {"log2(x)", formula_builder, FORMULA_LOG2, 0, "The logarithm to base 2."},
+    {"log10(x)", formula_builder, FORMULA_LOG10, 0, "The logarithm to base 10."},
     {"erf(x)", unary, OP_ERF, 0, "The error function."},
     {"sin(x)", unary, OP_SIN, 0, "The sine of an angle in radians."},
     {"cos(x)", unary, OP_COS, 0, "The cosine."},
@@ -209,13 +189,13 @@ static const Operator logic[] = {
     {"less_equal(a, b)", binary, OP_LESS_EQUAL, 0, "`a <= b`, as bool."},
     {"greater(a, b)", mirrored, OP_LESS, 0, "`a > b`, as bool."},
     {"greater_equal(a, b)", mirrored, OP_LESS_EQUAL, 0, "`a >= b`, as bool."},
-    {"is_nan(x)", formula, FORMULA_IS_NAN, 0, "Whether `x` is NaN."},
-    {"is_inf(x)", formula, FORMULA_IS_INFINITE, 0, "Whether `x` is infinite."},
-    {"is_finite(x)", formula, FORMULA_IS_FINITE, 0, "Whether `x` is neither."},
+    {"is_nan(x)", formula_builder, FORMULA_IS_NAN, 0, "Whether `x` is NaN."},
+    {"is_inf(x)", formula_builder, FORMULA_IS_INFINITE, 0, "Whether `x` is infinite."},
+    {"is_finite(x)", formula_builder, FORMULA_IS_FINITE, 0, "Whether `x` is neither."},
     {"logical_and(a, b)", logical, OP_AND, 0, "Whether both are non-zero."},
     {"logical_or(a, b)", logical, OP_OR, 0, "Whether either is non-zero."},
     {"logical_xor(a, b)", logical, OP_XOR, 0, "Whether just one is non-zero."},
-    {"logical_not(x)", formula, FORMULA_LOGICAL_NOT, 0, "Whether `x` is zero."},
+    {"logical_not(x)", formula_builder, FORMULA_LOGICAL_NOT, 0, "Whether `x` is zero."},
     {"bitwise_and(a, b)", binary, OP_AND, 0, "The bits that both integers have."},
     {"bitwise_or(a, b)", binary, OP_OR, 0, "The bits that either has."},
     {"bitwise_xor(a, b)", binary, OP_XOR, 0, "The bits that just one has."},
@@ -231,27 +211,27 @@ static const Operator logic[] = {
 const Family json_logic = FAMILY("Comparison and logic", logic);
 
 static const Operator activations[] = {
-    {"relu(x)", formula, FORMULA_RELU, 0, "`max(x, 0)`."},
-    {"leaky_relu(x; alpha: real = 0.01)", formula, FORMULA_LEAKY_RELU, 0,
+    {"relu(x)", formula_builder, FORMULA_RELU, 0, "`max(x, 0)`."},
+    {"leaky_relu(x; alpha: real = 0.01)", formula_builder, FORMULA_LEAKY_RELU, 0,
      "`alpha * x` below 0, else `x`."},
     {"prelu(x, slope)", prelu, 0, 0, "`slope * x` below 0, else `x`. The inputs broadcast."},
-    {"elu(x; alpha: real = 1)", formula, FORMULA_ELU, 0,
+    {"elu(x; alpha: real = 1)", formula_builder, FORMULA_ELU, 0,
      "`alpha * (exp(x) - 1)` below 0, else `x`."},
-    {"selu(x; alpha: real = 1.6732632423543772, gamma: real = 1.0507009873554805)", formula,
+    {"selu(x; alpha: real = 1.6732632423543772, gamma: real = 1.0507009873554805)", formula_builder,
      FORMULA_SELU, 0, "`gamma * elu(x)`."},
-    {"gelu(x; approximate: none|tanh = none)", gelu, 0, 0,
+    {"gelu(x; approximate: none|tanh = none)", gelu_builder, 0, 0,
      "`x * (1 + erf(x / sqrt(2))) / 2`, or its usual approximation by `tanh`."},
     {"sigmoid(x)", unary, OP_SIGMOID, 0, "`1 / (1 + exp(-x))`."},
     {"hard_sigmoid(x)", hard_sigmoid, 0, 0, "`0.2 * x + 0.5`, limited to `[0, 1]`."},
     {"silu(x)", silu, 0, 0, "`x * sigmoid(x)`, also known as swish."},
-    {"hard_swish(x)", formula, FORMULA_HARD_SWISH, 0,
+    {"hard_swish(x)", formula_builder, FORMULA_HARD_SWISH, 0,
      "`x` times `x / 6 + 0.5` limited to `[0, 1]`."},
     {"softplus(x; beta: real = 1)", softplus, 0, 0,
      "`log(1 + exp(beta * x)) / beta`, without overflow. `beta` is not 0."},
-    {"softsign(x)", formula, FORMULA_SOFTSIGN, 0, "`x / (1 + abs(x))`."},
-    {"mish(x)", formula, FORMULA_MISH, 0, "`x * tanh(softplus(x))`."},
-    {"softmax(x; axis: int = -1)", softmax, false, 0,
+    {"softsign(x)", formula_builder, FORMULA_SOFTSIGN, 0, "`x / (1 + abs(x))`."},
+    {"mish(x)", formula_builder, FORMULA_MISH, 0, "`x * tanh(softplus(x))`."},
+    {"softmax(x; axis: int = -1)", softmax_builder, false, 0,
      "`exp(x)` over its sum along `axis`, without overflow."},
-    {"log_softmax(x; axis: int = -1)", softmax, true, 0, "The logarithm of `softmax`."},
+    {"log_softmax(x; axis: int = -1)", softmax_builder, true, 0, "The logarithm of `softmax`."},
 };
 const Family json_activations = FAMILY("Activations", activations);

@@ -1,5 +1,5 @@
 // Matrix and tensor products.
-#include "ops/call.h"
+#include "ops/shared/builders.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/view.h"
@@ -45,10 +45,6 @@ static Tensor *tensordot(Call *call) {
                            call_integers(call, "axes_a"), call_integers(call, "axes_b"));
 }
 
-static Tensor *einsum(Call *call) {
-    return build_einsum(call->graph, call_string(call, "equation"), call_inputs(call, 0));
-}
-
 static const Operator rows[] = {
     {"matmul(a, b; transpose_a: bool = false, transpose_b: bool = false)", matmul, 0, 0,
      "numpy's matrix product: leading axes broadcast, and a vector loses its axis. A flag first "
@@ -63,7 +59,7 @@ static const Operator rows[] = {
     {"tensordot(a, b; axes_a: ints, axes_b: ints)", tensordot, 0, 0,
      "Sums products over pairs of axes of equal size. The result has the other axes of `a`, then "
      "those of `b`. Empty lists give the outer product."},
-    {"einsum(x...; equation: string)", einsum, 0, 0,
+    {"einsum(x...; equation: string)", einsum_builder, 0, 0,
      "numpy's Einstein summation, such as `\"bij,bjk->bik\"`, with `...`, repeated letters and "
      "implicit results. Operands are contracted from left to right."},
 };

@@ -1,36 +1,24 @@
 // Reductions and scans.
 #include "ir/print.h"
-#include "ops/call.h"
+#include "ops/shared/builders.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/reduce.h"
 #include "ops/shared/view.h"
 #include "shape/broadcast.h"
 
-static Axes reduced_axes(const Call *call, const Tensor *x) {
-    Axes axes = call_axes(call, "axes", x->shape.rank);
-    return axes ? axes : first_axes(x->shape.rank);
-}
-
-static Tensor *reduce_as(Call *call, Tensor *x) {
-    return build_reduce(call->graph, (Combine)call->datum, x, reduced_axes(call, x),
-                        call_flag(call, "keepdims"));
-}
-
-static Tensor *total(Call *call) { return reduce_as(call, call_input(call, 0)); }
-
 static Tensor *extreme(Call *call) {
-    Tensor *x = call_input(call, 0);
-    require_terms(call->graph, x, reduced_axes(call, x));
-    return reduce_as(call, x);
+    require_terms(call->graph, call_input(call, 0), reduced_axes(call));
+    return reduce_builder(call);
 }
 
 static Tensor *quantify(Call *call) {
-    return reduce_as(call, build_cast(call->graph, call_input(call, 0), DTYPE_BOOL));
+    call->inputs[0] = tensor_value(build_cast(call->graph, call_input(call, 0), DTYPE_BOOL));
+    return reduce_builder(call);
 }
 
 static Tensor *mean(Call *call) {
     Tensor *x = call_input(call, 0);
-    Axes axes = reduced_axes(call, x);
+    Axes axes = reduced_axes(call);
     if (!dtype_is_float(x->dtype))
         require_terms(call->graph, x, axes);
     return build_mean(call->graph, x, axes, call_flag(call, "keepdims"));
@@ -38,7 +26,7 @@ static Tensor *mean(Call *call) {
 
 static Tensor *variance(Call *call) {
     Tensor *x = call_input(call, 0);
-    Axes axes = reduced_axes(call, x);
+    Axes axes = reduced_axes(call);
     DType dtype = dtype_fractional(x->dtype);
     Expr element = expr_cast(element_of(x), dtype_computed(dtype));
     Tensor *centre = build_mean_term(call->graph, x->shape, element, axes, element->dtype);
@@ -50,7 +38,7 @@ static Tensor *variance(Call *call) {
 static Tensor *log_sum_exp(Call *call) {
     Tensor *x = call_input(call, 0);
     return build_log_sum_exp(call->graph, build_cast(call->graph, x, dtype_fractional(x->dtype)),
-                             reduced_axes(call, x), call_flag(call, "keepdims"));
+                             reduced_axes(call), call_flag(call, "keepdims"));
 }
 
 static Tensor *sum_to_shape(Call *call) {
@@ -66,13 +54,6 @@ static Tensor *sum_to_shape(Call *call) {
     return build_unsqueeze(call->graph, sum, units);
 }
 
-static Tensor *arg_extreme(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return build_arg_extreme(call->graph, (Combine)call->datum, x,
-                             call_axis(call, "axis", x->shape.rank), call_flag(call, "keepdims"),
-                             false);
-}
-
 static Tensor *mark_maxima(Graph *graph, Tensor *x, Axes axes) {
     Tensor *largest = build_reduce(graph, COMBINE_MAX, x, axes, false);
     return graph_map(graph, x->shape,
@@ -80,8 +61,7 @@ static Tensor *mark_maxima(Graph *graph, Tensor *x, Axes axes) {
 }
 
 static Tensor *is_max(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return mark_maxima(call->graph, x, reduced_axes(call, x));
+    return mark_maxima(call->graph, call_input(call, 0), reduced_axes(call));
 }
 
 static Tensor *equal_argmax(Call *call) {
@@ -95,20 +75,14 @@ static Tensor *equal_argmax(Call *call) {
     return build_reduce(graph, COMBINE_MAX, both, axes, true);
 }
 
-static Tensor *scan(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return build_scan(call->graph, (Combine)call->datum, x, call_axis(call, "axis", x->shape.rank),
-                      call_flag(call, "exclusive"), call_flag(call, "reverse"));
-}
-
 #define OVER_AXES "(x; axes: ints?, keepdims: bool = false)"
 #define RUNNING "(x; axis: int, exclusive: bool = false, reverse: bool = false)"
 
 static const Operator rows[] = {
-    {"sum" OVER_AXES, total, COMBINE_SUM, 0,
+    {"sum" OVER_AXES, reduce_builder, COMBINE_SUM, 0,
      "The sum over `axes`; absent or `[]` means all. They vanish, or stay with size 1 under "
      "`keepdims`. No elements give 0."},
-    {"prod" OVER_AXES, total, COMBINE_PRODUCT, 0,
+    {"prod" OVER_AXES, reduce_builder, COMBINE_PRODUCT, 0,
      "The product, with axes as in `sum`. No elements give 1."},
     {"mean" OVER_AXES, mean, 0, 0,
      "The mean, with axes as in `sum`. Integers truncate. An empty axis gives NaN for floats and "
@@ -127,18 +101,18 @@ static const Operator rows[] = {
     {"sum_to_shape(x; shape: sizes)", sum_to_shape, 0, 0,
      "Undoes broadcasting: sums the leading axes that `shape` lacks, and those where it has 1. "
      "`shape` must broadcast to that of `x`."},
-    {"argmax(x; axis: int = -1, keepdims: bool = false)", arg_extreme, COMBINE_MAX, 0,
+    {"argmax(x; axis: int = -1, keepdims: bool = false)", arg_extreme_builder, COMBINE_MAX, 0,
      "The int64 position of the first maximum, or of the first NaN. An empty axis is an error."},
-    {"argmin(x; axis: int = -1, keepdims: bool = false)", arg_extreme, COMBINE_MIN, 0,
+    {"argmin(x; axis: int = -1, keepdims: bool = false)", arg_extreme_builder, COMBINE_MIN, 0,
      "The same for the minimum."},
     {"is_max(x; axes: ints)", is_max, 0, 0,
      "Bool in the shape of `x`: true wherever it equals its maximum over `axes` (`[]` means all)."},
     {"equal_argmax(a, b; axis: int = -1)", equal_argmax, 0, 0,
      "Bool, with `axis` kept at size 1: whether some position is a maximum of both `a` and `b`, "
      "which have one shape. Ties count, unlike in `equal` of two `argmax` nodes."},
-    {"cumsum" RUNNING, scan, COMBINE_SUM, 0,
+    {"cumsum" RUNNING, scan_builder, COMBINE_SUM, 0,
      "The running sum along `axis`. It includes the current element unless `exclusive`, and "
      "starts from the end under `reverse`."},
-    {"cumprod" RUNNING, scan, COMBINE_PRODUCT, 0, "The running product, as in `cumsum`."},
+    {"cumprod" RUNNING, scan_builder, COMBINE_PRODUCT, 0, "The running product, as in `cumsum`."},
 };
 const Family json_reductions = FAMILY("Reductions", rows);

@@ -108,7 +108,7 @@ static Tensor *activate(const Call *call, Tensor *x) {
                                        [IDENTITY] = {FORMULA_IDENTITY, 0, 0}};
     int kind = call_choice(call, "activation_type");
     if (kind != SWIGLU)
-        return graph_map(call->graph, x->shape, formula_apply(plain[kind], element_of(x)));
+        return build_activation(call->graph, plain[kind], x);
     if (call_integer(call, "swiglu_fusion") != 1)
         fail(call->context, "swiglu is supported only with a swiglu_fusion of 1");
     Size units = divide_exactly(call, size_of(x, 2), graph_size(call->graph, 2), "fc1's width");

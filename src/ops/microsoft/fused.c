@@ -6,8 +6,7 @@
 #include "ops/shared/contract.h"
 
 static Tensor *activated(const Call *call, Tensor *x, Activation activation) {
-    return like_input(call,
-                      graph_map(call->graph, x->shape, formula_apply(activation, element_of(x))));
+    return like_input(call, build_activation(call->graph, activation, x));
 }
 
 static Tensor *gelu(Call *call) {

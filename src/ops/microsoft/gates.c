@@ -39,8 +39,7 @@ static Tensor *attention_gate(Call *call) {
         fail(call->context, "beta needs the input b");
     if (b)
         call_set_output(call, 1, build_unary(call->graph, OP_SIGMOID, b));
-    Expr soft = formula_apply((Activation){.formula = FORMULA_SOFTPLUS}, element_of(a));
-    Tensor *decay = graph_map(call->graph, a->shape, soft);
+    Tensor *decay = build_activation(call->graph, (Activation){.formula = FORMULA_SOFTPLUS}, a);
     return like_input(call, build_axiswise(call->graph, OP_MULTIPLY, decay,
                                            wide_input(call, "decay_scale"), rank_of(a) - 1));
 }

@@ -68,8 +68,7 @@ static Tensor *where(Call *call) {
 static Tensor *activation(Call *call) {
     Tensor *x = dequantized(call, 0);
     Activation function = {.formula = (Formula)call->datum, .alpha = call_real(call, "alpha")};
-    return quantized(call, graph_map(call->graph, x->shape, formula_apply(function, element_of(x))),
-                     3, 0);
+    return quantized(call, build_activation(call->graph, function, x), 3, 0);
 }
 
 static Tensor *softmax(Call *call) {

@@ -2,28 +2,9 @@
 #include <float.h>
 
 #include "ops/onnx/common.h"
+#include "ops/shared/builders.h"
 #include "ops/shared/formula.h"
-#include "ops/shared/normalize.h"
 #include "ops/shared/reduce.h"
-
-// A second input is what the activation gates.
-static Tensor *formula(Call *call) {
-    Tensor *x = call_input(call, 0), *gated = call_input(call, 1);
-    Activation activation = {call->datum, call_real(call, "alpha"),
-                             call_real(call, call->datum == FORMULA_SELU ? "gamma" : "beta")};
-    Expr result = formula_apply(activation, element_of(x));
-    if (gated) {
-        require_same_dtype(x, gated);
-        require_shape(call->graph, gated, "B", x->shape);
-        result = expr_multiply(result, expr_load(gated, shape_variables(x->shape)));
-    }
-    return build_map(call->graph, x->shape, result, formula_dtype(activation.formula, x->dtype));
-}
-
-static Tensor *gelu(Call *call) {
-    call->datum = call_choice(call, "approximate") ? FORMULA_GELU_TANH : FORMULA_GELU;
-    return formula(call);
-}
 
 // From opset 6, a limit that is left out is the last finite number: a float32 while it is an
 // attribute, and then one of the input's type.
@@ -66,20 +47,6 @@ static Tensor *shrink(Call *call) {
     return build_map(call->graph, x->shape, result, x->dtype);
 }
 
-// Before opset 13, the input was seen as a matrix whose columns were the axes from `axis` on.
-static Axes softmax_axes(const Call *call) {
-    int rank = rank_of(call_input(call, 0)), axis = call_axis(call, "axis", rank);
-    return call->opset < 13 ? axes_between(axis, rank) : axis_bit(axis);
-}
-
-static Tensor *softmax(Call *call) {
-    return build_softmax(call->graph, call_input(call, 0), softmax_axes(call));
-}
-
-static Tensor *log_softmax(Call *call) {
-    return build_log_softmax(call->graph, call_input(call, 0), softmax_axes(call));
-}
-
 static Tensor *hardmax(Call *call) {
     Tensor *input = call_input(call, 0), *x = input;
     int axis = call_axis(call, "axis", rank_of(x));
@@ -96,36 +63,39 @@ static Tensor *hardmax(Call *call) {
                          input->shape);
 }
 
-#define ALONG_AXIS(name, builder) \
-    ROW(1, name "(input; axis: int = 1)", builder), ROW(13, name "(input; axis: int = -1)", builder)
+#define ALONG_AXIS(name, ...)                           \
+    ROW(1, name "(input; axis: int = 1)", __VA_ARGS__), \
+        ROW(13, name "(input; axis: int = -1)", __VA_ARGS__)
 
 static const Operator rows[] = {
-    ROW(12, "Celu(X; alpha: real = 1)", formula, FORMULA_CELU),
-    ROW(1, "Elu(X; alpha: real = 1)", formula, FORMULA_ELU),
-    ROW(1, "HardSigmoid(X; alpha: real = 0.2, beta: real = 0.5)", formula, FORMULA_HARD_SIGMOID),
-    ROW(14, "HardSwish(X)", formula, FORMULA_HARD_SWISH),
-    ROW(9, "IsNaN(X)", formula, FORMULA_IS_NAN),
-    ROW(1, "LeakyRelu(X; alpha: real = 0.01)", formula, FORMULA_LEAKY_RELU),
-    ROW(18, "Mish(X)", formula, FORMULA_MISH),
-    ROW(1, "Reciprocal(X)", formula, FORMULA_RECIPROCAL),
-    ROW(1, "Relu(X)", formula, FORMULA_RELU),
-    ROW(6, "Selu(X; alpha: real = 1.67326319, gamma: real = 1.05070102)", formula, FORMULA_SELU),
-    ROW(1, "Sigmoid(X)", formula, FORMULA_SIGMOID),
-    ROW(9, "Sign(X)", formula, FORMULA_SIGN),
-    ROW(1, "Softplus(X)", formula, FORMULA_SOFTPLUS),
-    ROW(1, "Softsign(X)", formula, FORMULA_SOFTSIGN),
-    ROW(24, "Swish(X; alpha: real = 1)", formula, FORMULA_SWISH),
-    ROW(1, "Tanh(X)", formula, FORMULA_TANH),
-    ROW(10, "ThresholdedRelu(X; alpha: real = 1)", formula, FORMULA_THRESHOLDED_RELU),
-    ROW(20, "Gelu(X; approximate: none|tanh = none)", gelu),
-    ROW(28, "SwiGLU(A, B; alpha: real = 1)", formula, FORMULA_SWISH),
-    ROW(29, "GeGLU(A, B; approximate: none|tanh = none)", gelu),
+    ROW(12, "Celu(X; alpha: real = 1)", formula_builder, FORMULA_CELU),
+    ROW(1, "Elu(X; alpha: real = 1)", formula_builder, FORMULA_ELU),
+    ROW(1, "HardSigmoid(X; alpha: real = 0.2, beta: real = 0.5)", formula_builder,
+        FORMULA_HARD_SIGMOID),
+    ROW(14, "HardSwish(X)", formula_builder, FORMULA_HARD_SWISH),
+    ROW(9, "IsNaN(X)", formula_builder, FORMULA_IS_NAN),
+    ROW(1, "LeakyRelu(X; alpha: real = 0.01)", formula_builder, FORMULA_LEAKY_RELU),
+    ROW(18, "Mish(X)", formula_builder, FORMULA_MISH),
+    ROW(1, "Reciprocal(X)", formula_builder, FORMULA_RECIPROCAL),
+    ROW(1, "Relu(X)", formula_builder, FORMULA_RELU),
+    ROW(6, "Selu(X; alpha: real = 1.67326319, gamma: real = 1.05070102)", formula_builder,
+        FORMULA_SELU),
+    ROW(1, "Sigmoid(X)", formula_builder, FORMULA_SIGMOID),
+    ROW(9, "Sign(X)", formula_builder, FORMULA_SIGN),
+    ROW(1, "Softplus(X)", formula_builder, FORMULA_SOFTPLUS),
+    ROW(1, "Softsign(X)", formula_builder, FORMULA_SOFTSIGN),
+    ROW(24, "Swish(X; alpha: real = 1)", formula_builder, FORMULA_SWISH),
+    ROW(1, "Tanh(X)", formula_builder, FORMULA_TANH),
+    ROW(10, "ThresholdedRelu(X; alpha: real = 1)", formula_builder, FORMULA_THRESHOLDED_RELU),
+    ROW(20, "Gelu(X; approximate: none|tanh = none)", gelu_builder),
+    ROW(28, "SwiGLU(A, B; alpha: real = 1)", formula_builder, FORMULA_SWISH),
+    ROW(29, "GeGLU(A, B; approximate: none|tanh = none)", gelu_builder),
     ROW(1, "Clip(input; min: real?, max: real?)", clip),
     ROW(11, "Clip(input, min?, max?)", clip),
     ROW(1, "PRelu(X, slope)", parametric_relu),
     ROW(9, "Shrink(input; bias: real = 0, lambd: real = 0.5)", shrink),
-    ALONG_AXIS("Softmax", softmax),
-    ALONG_AXIS("LogSoftmax", log_softmax),
+    ALONG_AXIS("Softmax", softmax_builder, false),
+    ALONG_AXIS("LogSoftmax", softmax_builder, true),
     ALONG_AXIS("Hardmax", hardmax),
 };
 

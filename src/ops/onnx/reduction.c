@@ -1,22 +1,12 @@
 // ONNX's reductions, scans, products of matrices and losses.
 #include "ir/procedure.h"
 #include "ops/onnx/common.h"
+#include "ops/shared/builders.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/formula.h"
 #include "ops/shared/indexing.h"
 #include "ops/shared/normalize.h"
 #include "ops/shared/reduce.h"
-
-static Axes reduced_axes(const Call *call) {
-    int rank = rank_of(call_input(call, 0));
-    Axes axes = call_axes(call, "axes", rank);
-    return axes || call_flag(call, "noop_with_empty_axes") ? axes : first_axes(rank);
-}
-
-static Tensor *reduce(Call *call) {
-    return build_reduce(call->graph, call->datum, call_input(call, 0), reduced_axes(call),
-                        call_flag(call, "keepdims"));
-}
 
 static Tensor *reduce_mean(Call *call) {
     return build_mean(call->graph, call_input(call, 0), reduced_axes(call),
@@ -55,18 +45,6 @@ static Tensor *reduce_terms(Call *call) {
     Axes axes = reduced_axes(call);
     Tensor *sum = build_cast(call->graph, sum_terms(call, x, axes), x->dtype);
     return call_flag(call, "keepdims") ? build_unsqueeze(call->graph, sum, axes) : sum;
-}
-
-static Tensor *arg_extreme(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return build_arg_extreme(call->graph, call->datum, x, call_axis(call, "axis", rank_of(x)),
-                             call_flag(call, "keepdims"), call_flag(call, "select_last_index"));
-}
-
-static Tensor *scan(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return build_scan(call->graph, call->datum, x, call_axis(call, "axis", rank_of(x)),
-                      call_flag(call, "exclusive"), call_flag(call, "reverse"));
 }
 
 // log(exp(a) + exp(b)), without overflow.
@@ -144,10 +122,6 @@ static Tensor *grouped_matmul(Call *call) {
     return build_scale_bias(graph, graph_add(graph, &nest, nest.body->dtype), NULL, bias, x->dtype);
 }
 
-static Tensor *einsum(Call *call) {
-    return build_einsum(call->graph, call_string(call, "equation"), call_inputs(call, 0));
-}
-
 static Tensor *determinant(Call *call) {
     Tensor *x = call_input(call, 0);
     require_rank(x, "X", 2, MAX_RANK);
@@ -219,20 +193,20 @@ static Tensor *cross_entropy_loss(Call *call) {
 #define LOSS_ATTRIBUTES "ignore_index: int?, reduction: none|sum|mean = mean"
 
 static const Operator rows[] = {
-    REDUCE("ReduceSum", 13, reduce, COMBINE_SUM),
-    REDUCE("ReduceProd", 18, reduce, COMBINE_PRODUCT),
-    REDUCE("ReduceMax", 18, reduce, COMBINE_MAX),
-    REDUCE("ReduceMin", 18, reduce, COMBINE_MIN),
+    REDUCE("ReduceSum", 13, reduce_builder, COMBINE_SUM),
+    REDUCE("ReduceProd", 18, reduce_builder, COMBINE_PRODUCT),
+    REDUCE("ReduceMax", 18, reduce_builder, COMBINE_MAX),
+    REDUCE("ReduceMin", 18, reduce_builder, COMBINE_MIN),
     REDUCE("ReduceMean", 18, reduce_mean),
     REDUCE("ReduceLogSumExp", 18, reduce_log_sum_exp),
     REDUCE("ReduceL1", 18, reduce_terms, OF_MAGNITUDES),
     REDUCE("ReduceL2", 18, reduce_terms, OF_SQUARES | THEN_ROOT),
     REDUCE("ReduceSumSquare", 18, reduce_terms, OF_SQUARES),
     REDUCE("ReduceLogSum", 18, reduce_terms, THEN_LOG),
-    ROW(1, "ArgMax" ARG_SIGNATURE, arg_extreme, COMBINE_MAX),
-    ROW(1, "ArgMin" ARG_SIGNATURE, arg_extreme, COMBINE_MIN),
-    ROW(11, "CumSum" SCAN_SIGNATURE, scan, COMBINE_SUM),
-    ROW(26, "CumProd" SCAN_SIGNATURE, scan, COMBINE_PRODUCT),
+    ROW(1, "ArgMax" ARG_SIGNATURE, arg_extreme_builder, COMBINE_MAX),
+    ROW(1, "ArgMin" ARG_SIGNATURE, arg_extreme_builder, COMBINE_MIN),
+    ROW(11, "CumSum" SCAN_SIGNATURE, scan_builder, COMBINE_SUM),
+    ROW(26, "CumProd" SCAN_SIGNATURE, scan_builder, COMBINE_PRODUCT),
     ROW(29, "LogCumSumExp(X; axis: int = 0)", log_sum_exp_scan),
     ROW(1, "MatMul(A, B)", matmul),
     ROW(29, "GroupedMatMul(input, weights, group_indices, bias?; transB: int = 0)", grouped_matmul),
@@ -240,7 +214,7 @@ static const Operator rows[] = {
     ROW(1, "Gemm(A, B, C; broadcast: int = 0, " GEMM_ATTRIBUTES ")", gemm),
     ROW(7, "Gemm(A, B, C?; " GEMM_ATTRIBUTES ")", gemm),
     ROW(11, "Det(X)", determinant),
-    ROW(12, "Einsum(inputs...; equation: string)", einsum),
+    ROW(12, "Einsum(inputs...; equation: string)", einsum_builder),
     ROW(12, "NegativeLogLikelihoodLoss(input, target, weight?; " LOSS_ATTRIBUTES ")",
         likelihood_loss),
     ROW(12,

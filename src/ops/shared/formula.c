@@ -127,3 +127,8 @@ DType formula_dtype(Formula formula, DType dtype) {
         return dtype;
     return formula <= FORMULA_LOGICAL_NOT ? DTYPE_BOOL : dtype_fractional(dtype);
 }
+
+Tensor *build_activation(Graph *graph, Activation activation, Tensor *x) {
+    return build_map(graph, x->shape, formula_apply(activation, element_of(x)),
+                     formula_dtype(activation.formula, x->dtype));
+}

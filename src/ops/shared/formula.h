@@ -2,7 +2,7 @@
 #ifndef GRAPHCC_OPS_SHARED_FORMULA_H
 #define GRAPHCC_OPS_SHARED_FORMULA_H
 
-#include "ir/expr.h"
+#include "ir/graph.h"
 
 // The comments use a and b for `alpha` and `beta`.
 typedef enum {
@@ -49,6 +49,8 @@ typedef struct {
 Expr formula_apply(Activation activation, Expr x);
 // The type of its result on a tensor of `dtype`.
 DType formula_dtype(Formula formula, DType dtype);
+// A map of it over x, in that type.
+Tensor *build_activation(Graph *graph, Activation activation, Tensor *x);
 
 // min(max(x, low), high). Either limit may be NULL.
 Expr formula_clip(Expr x, Expr low, Expr high);

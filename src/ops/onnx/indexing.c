@@ -9,16 +9,13 @@ static Tensor *gather(Call *call) {
                         INDEXING_STRICT);
 }
 
-static Tensor *gather_elements(Call *call) {
-    Tensor *x = call_input(call, 0);
-    return build_gather_elements(call->graph, x, call_input(call, 1),
-                                 call_axis(call, "axis", rank_of(x)), INDEXING_STRICT);
-}
-
-// The last axis of `indices` holds positions on the axes of x that follow the `shared` ones.
-// Returns the shape of the slices that they pick, and sets the position in x of each of its
-// elements.
-static Shape pick_slices(const Call *call, int shared, Tuple *position) {
+// The last axis of `indices` holds positions on the axes of x that follow the batch's. Returns the
+// shape of the slices that they pick, and sets the position in x of each of its elements.
+static Shape pick_slices(const Call *call, Tuple *position) {
+    int64_t batch_dims = call_integer(call, "batch_dims");
+    if (batch_dims < 0 || batch_dims >= MAX_RANK)
+        fail(call->context, "batch_dims must be from 0 to one less than the rank");
+    int shared = (int)batch_dims;
     Tensor *x = call_input(call, 0), *indices = call_input(call, 1);
     require_integer(indices, "indices");
     require_rank(indices, "indices", shared + 1, MAX_RANK);
@@ -41,27 +38,7 @@ static Shape pick_slices(const Call *call, int shared, Tuple *position) {
     return shape;
 }
 
-static Tensor *gather_slices(Call *call) {
-    int64_t shared = call_integer(call, "batch_dims");
-    if (shared < 0 || shared >= MAX_RANK)
-        fail(call->context, "batch_dims must be from 0 to one less than the rank");
-    Tuple position;
-    Shape shape = pick_slices(call, (int)shared, &position);
-    return build_view(call->graph, call_input(call, 0), shape, position);
-}
-
-static Tensor *scatter(const Call *call, Tensor *x, Tensor *updates, Tuple position,
-                       Combine combine) {
-    Nest nest = nest_over(call->pool, updates->shape);
-    nest.base = x;
-    require_same_dtype(x, updates);
-    nest.store = position;
-    nest.combine = combine;
-    nest.body = element_of(updates);
-    return graph_add(call->graph, &nest, updates->dtype);
-}
-
-// The datum of a scatter's row.
+// The datum of the row of a gather or a scatter.
 enum { BY_ELEMENTS, BY_SLICES };
 
 // These scatter to, and gather from, the node's indices in a tensor with the shape of its data.
@@ -71,9 +48,8 @@ static Tensor *scatter_to(const Call *call, Tensor *x, Tensor *updates, Combine 
                                       call_axis(call, "axis", rank_of(x)), combine,
                                       INDEXING_STRICT);
     Tuple position;
-    Shape shape = pick_slices(call, 0, &position);
-    require_shape(call->graph, updates, "updates", shape);
-    return scatter(call, x, build_reshape(call->graph, updates, shape), position, combine);
+    Shape shape = pick_slices(call, &position);
+    return build_scatter_at(call->graph, x, shape, position, updates, combine);
 }
 
 static Tensor *gather_from(const Call *call, Tensor *x) {
@@ -81,9 +57,11 @@ static Tensor *gather_from(const Call *call, Tensor *x) {
         return build_gather_elements(call->graph, x, call_input(call, 1),
                                      call_axis(call, "axis", rank_of(x)), INDEXING_STRICT);
     Tuple position;
-    Shape shape = pick_slices(call, 0, &position);
+    Shape shape = pick_slices(call, &position);
     return build_view(call->graph, x, shape, position);
 }
+
+static Tensor *gather_data(Call *call) { return gather_from(call, call_input(call, 0)); }
 
 // The sum at each cell of its own value and its updates, each divided by the cell's count.
 static Expr sum_shares(const Call *call, Tensor *counts) {
@@ -159,7 +137,7 @@ static Tensor *update_cache(Call *call) {
             require_at_most(call, starts, index_subtract(capacity, count), "write_indices");
         at.at[axis] = index_clamp(slot, index_offset(capacity, -1));
     }
-    return scatter(call, cache, update, at, COMBINE_ASSIGN);
+    return build_scatter_at(call->graph, cache, update->shape, at, update, COMBINE_ASSIGN);
 }
 
 static Tensor *reverse_sequence(Call *call) {
@@ -183,8 +161,8 @@ static Tensor *reverse_sequence(Call *call) {
 
 static const Operator rows[] = {
     ROW(1, "Gather(data, indices; axis: int = 0)", gather),
-    ROW(11, "GatherElements(data, indices; axis: int = 0)", gather_elements),
-    ROW(11, "GatherND(data, indices; batch_dims: int = 0)", gather_slices),
+    ROW(11, "GatherElements(data, indices; axis: int = 0)", gather_data, BY_ELEMENTS),
+    ROW(11, "GatherND(data, indices; batch_dims: int = 0)", gather_data, BY_SLICES),
     ROW(9, "Scatter(data, indices, updates; axis: int = 0)", scatter_updates, BY_ELEMENTS),
     ROW(11, "ScatterElements(data, indices, updates; axis: int = 0, " REDUCTION ")",
         scatter_updates, BY_ELEMENTS),

@@ -63,8 +63,8 @@ static Tuple element_position(Graph *graph, const Tensor *x, Tensor *indices, in
     return tuple_with(shape_variables(indices->shape), axis, at);
 }
 
-static Tensor *scatter_to(Graph *graph, Tensor *x, Shape shape, Tuple position, Tensor *updates,
-                          Combine combine) {
+Tensor *build_scatter_at(Graph *graph, Tensor *x, Shape shape, Tuple position, Tensor *updates,
+                         Combine combine) {
     require_same_dtype(x, updates);
     require_shape(graph, updates, "updates", shape);
     Nest nest = nest_over(graph->pool, shape);
@@ -85,7 +85,7 @@ Tensor *build_scatter(Graph *graph, Tensor *x, Tensor *indices, Tensor *updates,
                       Combine combine, Indexing indexing) {
     Shape shape;
     Tuple position = slice_position(graph, x, indices, axis, indexing, &shape);
-    return scatter_to(graph, x, shape, position, updates, combine);
+    return build_scatter_at(graph, x, shape, position, updates, combine);
 }
 
 Tensor *build_gather_elements(Graph *graph, Tensor *x, Tensor *indices, int axis,
@@ -97,5 +97,5 @@ Tensor *build_gather_elements(Graph *graph, Tensor *x, Tensor *indices, int axis
 Tensor *build_scatter_elements(Graph *graph, Tensor *x, Tensor *indices, Tensor *updates, int axis,
                                Combine combine, Indexing indexing) {
     Tuple position = element_position(graph, x, indices, axis, indexing);
-    return scatter_to(graph, x, indices->shape, position, updates, combine);
+    return build_scatter_at(graph, x, indices->shape, position, updates, combine);
 }

@@ -14,6 +14,11 @@ typedef enum {
 // Adds the checks that it needs.
 Index resolve_index(Graph *graph, Shape shape, Expr index, Size size, Indexing indexing);
 
+// Combines `updates`, which must have `shape`, into a copy of x. `position` is in terms of
+// shape_variables(shape).
+Tensor *build_scatter_at(Graph *graph, Tensor *x, Shape shape, Tuple position, Tensor *updates,
+                         Combine combine);
+
 // The shape is x.shape[:axis] + indices.shape + x.shape[axis + 1:].
 Tensor *build_gather(Graph *graph, Tensor *x, Tensor *indices, int axis, Indexing indexing);
 // Its inverse: combines `updates`, which has that shape, into a copy of x.

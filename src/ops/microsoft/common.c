@@ -95,24 +95,10 @@ void refuse_attribute(const Call *call, const char *name) {
         fail(call->context, "attribute \"%s\" is supported only at 0", name);
 }
 
-// A parameter in a map over x. One value fits any rank.
-static Expr parameter_over(const Call *call, Tensor *parameter, const Tensor *x) {
-    if (shape_max_count(parameter->shape) == 1)
-        return only_element(parameter, "a scale or a zero point");
-    if (!broadcasts_to(call->graph, parameter->shape, x->shape))
-        fail_shapes("a scale or a zero point does not fit", parameter, x);
-    return broadcast_load(parameter, shape_variables(x->shape));
-}
-
 static Tensor *centred(const Call *call, Quantized x) {
     require_levels(call, x.levels, "a quantized input");
     require_float(x.scale, "a scale");
-    Expr level = expr_cast(element_of(x.levels), DTYPE_INT32);
-    if (x.zero) {
-        require_same_dtype(x.levels, x.zero);
-        level = expr_subtract(level, parameter_over(call, x.zero, x.levels));
-    }
-    return graph_map(call->graph, x.levels->shape, level);
+    return build_centred(call->graph, x.levels, x.zero, 0);
 }
 
 Tensor *build_scaled_product(const Call *call, Quantized a, Quantized b) {
@@ -120,7 +106,7 @@ Tensor *build_scaled_product(const Call *call, Quantized a, Quantized b) {
         only_element(a.zero, "the first factor's zero point");
     Tensor *left = centred(call, a);
     Tensor *sums = build_matmul(call->graph, left, centred(call, b), false, false);
-    Expr scale = parameter_over(call, a.scale, sums);
-    scale = expr_multiply(scale, parameter_over(call, b.scale, sums));
+    Expr scale = spread_parameter(call->graph, a.scale, sums, 0);
+    scale = expr_multiply(scale, spread_parameter(call->graph, b.scale, sums, 0));
     return graph_map(call->graph, sums->shape, expr_multiply(element_of(sums), scale));
 }

@@ -5,15 +5,14 @@
 #include "ops/shared/convolve.h"
 #include "ops/shared/quantize.h"
 
-static bool is_single(const Tensor *tensor) { return shape_max_count(tensor->shape) == 1; }
-
 // A scale or a zero point, in a map over x. It has one value, one for each slice along the node's
 // axis, or one for each block. One that is left out is zero.
 static Expr parameter_of(const Call *call, int position, const char *role) {
     Tensor *x = call_input(call, 0), *parameter = call_input(call, position);
-    if (!parameter || is_single(parameter))
-        return parameter ? only_element(parameter, role)
-                         : expr_number(call->pool, DTYPE_FLOAT32, 0);
+    if (!parameter)
+        return expr_number(call->pool, DTYPE_FLOAT32, 0);
+    if (shape_max_count(parameter->shape) == 1)
+        return only_element(parameter, role);
     int axis = call_axis(call, "axis", rank_of(x));
     Tuple at = shape_variables(x->shape);
     if (call_integer(call, "block_size") == 0) {
@@ -61,40 +60,25 @@ static Tensor *quantize_dynamically(Call *call) {
     return parts.levels;
 }
 
-// A scale or a zero point, in a map over `target`. If it is a vector, `trailing` axes follow the
-// one that it lies along.
-static Expr spread(const Call *call, Tensor *parameter, Tensor *target, int trailing) {
-    if (is_single(parameter))
-        return only_element(parameter, "a scale or a zero point");
-    for (int k = 0, count = rank_of(parameter) == 1 ? trailing : 0; k < count; k++)
-        parameter = build_unsqueeze(call->graph, parameter, axis_bit(1));
-    if (!broadcasts_to(call->graph, parameter->shape, target->shape))
-        fail_shapes("a scale or a zero point does not fit", parameter, target);
-    return broadcast_load(parameter, shape_variables(target->shape));
-}
-
 // The operands of a product are at 0 and 1, with their zero points at 2 and 3; but if they have
 // scales too, each operand is followed by its own scale and zero point.
 static Tensor *centred_operand(const Call *call, int which, int trailing) {
-    bool has_scales = call->datum;
-    Tensor *x = call_input(call, has_scales ? 3 * which : which);
-    Tensor *zero_point = call_input(call, 2 + (has_scales ? 3 * which : which));
-    Expr level = expr_cast(element_of(x), dtype_is_float(x->dtype) ? DTYPE_FLOAT32 : DTYPE_INT32);
-    if (zero_point) {
-        require_same_dtype(x, zero_point);
-        level = expr_subtract(level, spread(call, zero_point, x, trailing));
-    }
-    return graph_map(call->graph, x->shape, level);
+    int position = call->datum ? 3 * which : which;
+    return build_centred(call->graph, call_input(call, position), call_input(call, position + 2),
+                         trailing);
 }
 
 static Tensor *requantize(const Call *call, Tensor *product, int first_trailing,
                           int second_trailing) {
-    Expr scale = expr_multiply(spread(call, call_input(call, 1), product, first_trailing),
-                               spread(call, call_input(call, 4), product, second_trailing));
-    scale = expr_divide(scale, spread(call, call_input(call, 6), product, first_trailing));
+    Graph *graph = call->graph;
+    Expr scale =
+        expr_multiply(spread_parameter(graph, call_input(call, 1), product, first_trailing),
+                      spread_parameter(graph, call_input(call, 4), product, second_trailing));
+    scale =
+        expr_divide(scale, spread_parameter(graph, call_input(call, 6), product, first_trailing));
     Expr level = expr_multiply(element_of(product), scale);
-    Expr zero = spread(call, call_input(call, 7), product, first_trailing);
-    return graph_map(call->graph, product->shape,
+    Expr zero = spread_parameter(graph, call_input(call, 7), product, first_trailing);
+    return graph_map(graph, product->shape,
                      dtype_is_float(zero->dtype)
                          ? saturating_cast(expr_add(level, zero), zero->dtype)
                          : expr_quantize(level, zero, zero->dtype));

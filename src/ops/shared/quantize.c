@@ -6,6 +6,7 @@
 #include "ops/shared/elementwise.h"
 #include "ops/shared/indexing.h"
 #include "ops/shared/reduce.h"
+#include "ops/shared/view.h"
 #include "shape/broadcast.h"
 
 Tensor *build_unpack(Graph *graph, Tensor *bytes, int bits, Size count) {
@@ -53,6 +54,26 @@ Tensor *build_dequantize_blocks(Graph *graph, const Blocks *blocks) {
                     : expr_like(scale, blocks->zero);
     Expr centred = expr_subtract(expr_cast(element_of(blocks->levels), DTYPE_FLOAT32), zero);
     return graph_map(graph, blocks->levels->shape, expr_multiply(centred, scale));
+}
+
+Expr spread_parameter(Graph *graph, Tensor *parameter, const Tensor *target, int trailing) {
+    if (shape_max_count(parameter->shape) == 1)
+        return only_element(parameter, "a scale or a zero point");
+    for (int k = 0, count = parameter->shape.rank == 1 ? trailing : 0; k < count; k++)
+        parameter = build_unsqueeze(graph, parameter, axis_bit(1));
+    if (!broadcasts_to(graph, parameter->shape, target->shape))
+        fail_shapes("a scale or a zero point does not fit", parameter, target);
+    return broadcast_load(parameter, shape_variables(target->shape));
+}
+
+Tensor *build_centred(Graph *graph, Tensor *levels, Tensor *zero, int trailing) {
+    DType dtype = dtype_is_float(levels->dtype) ? DTYPE_FLOAT32 : DTYPE_INT32;
+    Expr level = expr_cast(element_of(levels), dtype);
+    if (zero) {
+        require_same_dtype(levels, zero);
+        level = expr_subtract(level, spread_parameter(graph, zero, levels, trailing));
+    }
+    return graph_map(graph, levels->shape, level);
 }
 
 Quantized build_quantize_dynamically(Graph *graph, Tensor *x) {

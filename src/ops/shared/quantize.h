@@ -21,6 +21,12 @@ typedef struct {
 // (level - zero) * scale, as a float32 map. Every weight in blocks takes this one form.
 Tensor *build_dequantize_blocks(Graph *graph, const Blocks *blocks);
 
+// A scale or a zero point, in a map over `target`. One value fits any rank. If it is a vector,
+// `trailing` axes follow the one that it lies along.
+Expr spread_parameter(Graph *graph, Tensor *parameter, const Tensor *target, int trailing);
+// levels - zero, exactly. The zero point is spread in that way, or is NULL.
+Tensor *build_centred(Graph *graph, Tensor *levels, Tensor *zero, int trailing);
+
 // It stands for (levels - zero) * scale.
 typedef struct {
     Tensor *levels, *scale, *zero;

@@ -200,17 +200,11 @@ static Tensor *remember(Call *call, int output, const char *name, Size used, Ten
 }
 
 static Size past_length(const Call *call) {
-    Tensor *past = call_tensor(call, "past_key");
+    Size held = past_tokens(call);
     bool is_buffer = call_has(call, "past_sequence_length");
-    if (!past != !call_has(call, "past_value"))
-        fail(call->context, "past_key and past_value must be given together");
-    if ((is_buffer && !past) || (call_has(call, "cache_indirection") && !is_buffer))
+    if (is_buffer ? !call_has(call, "past_key") : call_has(call, "cache_indirection"))
         fail(call->context, "cache_indirection needs past_sequence_length, which needs a past");
-    if (!past)
-        return graph_size(call->graph, 0);
-    require_rank(past, "past_key", 4, 4);
-    return is_buffer ? length_input(call, "past_sequence_length", size_of(past, TOKEN))
-                     : size_of(past, TOKEN);
+    return is_buffer ? length_input(call, "past_sequence_length", held) : held;
 }
 
 static Tensor *multi_head_attention(Call *call) {

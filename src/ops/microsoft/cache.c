@@ -40,13 +40,8 @@ static void plan_rows(const Call *call, Cache *cache, Size held, Size tokens) {
 // Keys of no tokens mean that another layer has put this call's into the past already.
 Cache plan_cache(const Call *call, const Tensor *q, const Tensor *k) {
     Graph *graph = call->graph;
-    Tensor *past = call_tensor(call, "past_key");
-    if (!past != !call_has(call, "past_value"))
-        fail(call->context, "past_key and past_value must be given together");
-    if (past)
-        require_rank(past, "past_key", 4, 4);
     Size batch = size_of(q, BATCH), tokens = size_of(q, TOKEN), zero = graph_size(graph, 0);
-    Size held = past ? size_of(past, TOKEN) : zero, one = graph_size(graph, 1);
+    Size held = past_tokens(call), one = graph_size(graph, 1);
     bool is_shared = index_is(size_of(k, TOKEN), 0), is_padded = call_has(call, "query_seqlens");
     if (!is_shared && !size_match(graph, size_of(k, TOKEN), tokens))
         fail_shapes("the keys must be of as many tokens as the queries, or of none",

@@ -31,6 +31,16 @@ Tensor *share_heads(const Call *call, Tensor *x, Size heads) {
     return build_cast(call->graph, build_view(call->graph, x, shape, at), dtype_computed(x->dtype));
 }
 
+Size past_tokens(const Call *call) {
+    Tensor *past = call_tensor(call, "past_key");
+    if (!past != !call_has(call, "past_value"))
+        fail(call->context, "past_key and past_value must be given together");
+    if (!past)
+        return graph_size(call->graph, 0);
+    require_rank(past, "past_key", 4, 4);
+    return size_of(past, TOKEN);
+}
+
 Tensor *build_scores(const Call *call, Tensor *q, Tensor *k, Expr scale) {
     Tensor *products =
         build_matmul(call->graph, q, share_heads(call, k, size_of(q, HEAD)), false, true);
@@ -138,10 +148,6 @@ static Tensor *like_first_input(const Call *call, Tensor *y) {
     return rank_of(first) == 4 ? y : join_heads(call, y);
 }
 
-static Expr given_scale(const Call *call) {
-    return call_has(call, "scale") ? call_scalar(call, "scale", DTYPE_FLOAT32) : NULL;
-}
-
 // The keys (1) or the values (2), after those of the past.
 static Tensor *remembered(Call *call, int which) {
     Tensor *x = input_by_heads(call, which, "kv_num_heads"), *past = call_input(call, which + 3);
@@ -185,16 +191,14 @@ static Expr is_in_window(const Call *call, const char *side, Expr distance) {
 // The queries are the last tokens of the keys, or the first if the node has no cache.
 static Masking attention_masking(const Call *call, Tensor *scores) {
     Tensor *mask = call_input(call, 3), *past = call_input(call, 4), *lengths = call_input(call, 6);
-    if (!past != !call_input(call, 5))
-        fail(call->context, "past_key and past_value must be given together");
+    Size held = past_tokens(call);
     Masking masking = {.softcap = call_real(call, "softcap"),
                        .visible = expr_bool(call->pool, true),
                        .precision = onnx_dtype(call, "softmax_precision", scores->dtype)};
     if (mask)
         apply_mask(call->graph, &masking, mask, scores);
     Tuple at = shape_variables(scores->shape);
-    Expr key = at.at[KEY],
-         query = past ? index_add(at.at[QUERY], size_of(past, TOKEN)) : at.at[QUERY];
+    Expr key = at.at[KEY], query = index_add(at.at[QUERY], held);
     if (lengths) {
         require_integer(lengths, "nonpad_kv_seqlen");
         require_shape(call->graph, lengths, "nonpad_kv_seqlen", TUPLE(size_of(scores, BATCH)));
@@ -214,7 +218,7 @@ static Masking attention_masking(const Call *call, Tensor *scores) {
 static Tensor *attention(Call *call) {
     Tensor *q = input_by_heads(call, 0, "q_num_heads");
     Tensor *k = remembered(call, 1), *v = remembered(call, 2);
-    Tensor *scores = build_scores(call, q, k, given_scale(call));
+    Tensor *scores = build_scores(call, q, k, call_scalar(call, "scale", DTYPE_FLOAT32));
     Attended steps = build_attention(call, scores, v, attention_masking(call, scores));
     Tensor *stages[] = {scores, steps.capped, steps.masked, steps.weights};
     int64_t shown = call_integer(call, "qk_matmul_output_mode");
@@ -248,7 +252,7 @@ static Tensor *flex_attention(Call *call) {
         require_float(call_input(call, position), "each input");
         require_rank(call_input(call, position), "each input", 4, 4);
     }
-    Tensor *scores = build_scores(call, q, k, given_scale(call));
+    Tensor *scores = build_scores(call, q, k, call_scalar(call, "scale", DTYPE_FLOAT32));
     scores = build_cast(graph, scores, onnx_dtype(call, "softmax_precision", scores->dtype));
     Tensor *weights = build_softmax(graph, modified(call, "score_mod", scores), axis_bit(KEY));
     weights = modified(call, "prob_mod", weights);

@@ -14,6 +14,9 @@ Tensor *join_heads(const Call *call, Tensor *x);
 // Repeats each head for a run of neighbours, until there are `heads`. Narrow floats become float32.
 Tensor *share_heads(const Call *call, Tensor *x, Size heads);
 
+// How many tokens the inputs past_key and past_value hold; 0 without them.
+Size past_tokens(const Call *call);
+
 // scale * q * k transposed, where k may have fewer heads. A NULL scale is 1 / sqrt(features).
 Tensor *build_scores(const Call *call, Tensor *q, Tensor *k, Expr scale);
 

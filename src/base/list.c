@@ -16,3 +16,10 @@ void *list_grow(Context *context, void *items, int count, int *capacity, size_t 
     *capacity = larger;
     return copy;
 }
+
+int strings_find(StringList strings, const char *wanted) {
+    FOR_EACH (string, strings)
+        if (strcmp(string, wanted) == 0)
+            return string_at;
+    return -1;
+}

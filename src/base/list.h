@@ -27,4 +27,7 @@ void *list_grow(Context *context, void *items, int count, int *capacity, size_t 
 
 typedef LIST(const char *) StringList;
 
+// The position of the first string that equals `wanted`, or -1.
+int strings_find(StringList strings, const char *wanted);
+
 #endif

@@ -113,14 +113,6 @@ static const Attribute *as_type(Context *context, const Attribute *attribute, Pa
     }
 }
 
-static void check_choice(Context *context, const Parameter *parameter, const char *word) {
-    FOR_EACH (choice, parameter->choices)
-        if (strcmp(choice, word) == 0)
-            return;
-    fail(context, "attribute \"%s\" is \"%s\", but must be %s", parameter->name, word,
-         parameter_type_text(context, parameter));
-}
-
 // A single value may stand for a list of one.
 static const Attribute *convert(Context *context, const Parameter *parameter,
                                 const Attribute *attribute) {
@@ -129,8 +121,10 @@ static const Attribute *convert(Context *context, const Parameter *parameter,
     if (!converted)
         fail(context, "attribute \"%s\" must be %s", parameter->name,
              parameter_type_text(context, parameter));
-    if (parameter->type == PARAMETER_CHOICE)
-        check_choice(context, parameter, converted->strings[0]);
+    if (parameter->type == PARAMETER_CHOICE &&
+        strings_find(parameter->choices, converted->strings[0]) < 0)
+        fail(context, "attribute \"%s\" is \"%s\", but must be %s", parameter->name,
+             converted->strings[0], parameter_type_text(context, parameter));
     return converted;
 }
 

@@ -192,12 +192,9 @@ const char *call_string(const Call *call, const char *name) {
 
 int call_choice(const Call *call, const char *name) {
     const char *word = call_string(call, name);
-    if (!word)
-        return 0;
-    FOR_EACH (choice, signature_parameter(call->signature, name)->choices)
-        if (strcmp(choice, word) == 0)
-            return choice_at;
-    fail_as(call->context, FAILURE_INTERNAL, "internal error: %s is no choice for %s", word, name);
+    int choice = word ? strings_find(signature_parameter(call->signature, name)->choices, word) : 0;
+    ENSURE(call->context, choice >= 0);
+    return choice;
 }
 
 DType call_dtype(const Call *call, const char *name) {

@@ -33,11 +33,9 @@ static void require_name(const Scope *scope, const char *option, const char *nam
     FOR_EACH (node, scope->model->nodes)
         FOR_EACH (output, node.outputs)
             PUSH(context, names, output);
-    FOR_EACH (known, names)
-        if (strcmp(known, name) == 0)
-            return;
-    fail_as(context, FAILURE_USAGE, "%s: the model has no tensor named \"%s\"%s", option, name,
-            suggest(context, name, names.items, names.count));
+    if (strings_find(names, name) < 0)
+        fail_as(context, FAILURE_USAGE, "%s: the model has no tensor named \"%s\"%s", option, name,
+                suggest(context, name, names.items, names.count));
 }
 
 static const char *option_name(const DerivativeRequest *request) {

@@ -9,20 +9,13 @@
 #include "ops/shared/elementwise.h"
 #include "ops/shared/subnormal.h"
 
-static bool has_name(StringList names, const char *wanted) {
-    FOR_EACH (name, names)
-        if (strcmp(name, wanted) == 0)
-            return true;
-    return false;
-}
-
 StringList with_state_outputs(const Scope *scope, StringList outputs) {
     Context *context = scope->build->context;
     StringList declared = model_output_names(context, scope->model), all = {0};
     FOR_EACH (name, outputs)
         PUSH(context, all, name);
     FOR_EACH (pair, scope->build->options->states)
-        if (has_name(declared, pair.output) && !has_name(all, pair.output))
+        if (strings_find(declared, pair.output) >= 0 && strings_find(all, pair.output) < 0)
             PUSH(context, all, pair.output);
     return all;
 }

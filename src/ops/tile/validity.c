@@ -1,6 +1,4 @@
 // Turns a contraction's index polynomials into the affine ranges of its validity rule.
-#include <string.h>
-
 #include "base/integer.h"
 #include "ops/tile/lowering.h"
 
@@ -17,17 +15,11 @@ typedef struct {
     bool has_variable; // as written: p - p still has one
 } Form;
 
-static int find_variable(const Validity *validity, const char *name) {
-    FOR_EACH (known, validity->variables)
-        if (strcmp(known, name) == 0)
-            return known_at;
-    return -1;
-}
-
 static void declare_variables(Collector *collector, const TileFormula *polynomial) {
     Validity *validity = &collector->validity;
     FOR_EACH (step, polynomial->steps) {
-        if (step.token.kind != TOKEN_LOWER || find_variable(validity, step.token.text) >= 0)
+        if (step.token.kind != TOKEN_LOWER ||
+            strings_find(validity->variables, step.token.text) >= 0)
             continue;
         if (validity->variables.count == MAX_VARIABLES)
             TILE_FAIL(collector->lowering->source, step.token.at,
@@ -39,7 +31,7 @@ static void declare_variables(Collector *collector, const TileFormula *polynomia
 static Form leaf_form(const Collector *collector, Token token) {
     const Lowering *lowering = collector->lowering;
     const Validity *validity = &collector->validity;
-    int variable = token.kind == TOKEN_LOWER ? find_variable(validity, token.text) : -1;
+    int variable = token.kind == TOKEN_LOWER ? strings_find(validity->variables, token.text) : -1;
     Range range = {.factors = NEW(lowering->context, Size, validity->variables.count),
                    .offset = graph_size(lowering->graph, 0),
                    .divisor = 1};

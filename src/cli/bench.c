@@ -43,7 +43,7 @@ static Exit warm_up(Job *job, double *seconds) {
 }
 
 static Exit find_cost(Job *job, int step, graphcc_cost *cost) {
-    return checked(graphcc_context_cost(job->context, step, cost, &job->error), &job->error);
+    return job_check(job, graphcc_context_cost(job->context, step, cost, &job->error));
 }
 
 static Exit print_latency(Job *job, int runs, double estimate) {
@@ -106,7 +106,7 @@ static Exit print_steps(Job *job, const graphcc_step *steps, Profile *profile, i
 
 static Exit print_profile(Job *job, int runs) {
     const graphcc_step *steps = NULL;
-    Exit exit = checked(graphcc_program_steps(job->program, &steps, &job->error), &job->error);
+    Exit exit = job_check(job, graphcc_program_steps(job->program, &steps, &job->error));
     Profile profile = {.times = allocate_or_exit(job->summary->step_count, sizeof *profile.times)};
     graphcc_context_observe(job->context, record_step, &profile);
     progress_begin(&job->progress, "profiling", 0);

@@ -104,7 +104,7 @@ static Exit inspect(const Arguments *arguments) {
     if (!exit)
         exit = job_compile(&job, false);
     if (!exit)
-        exit = checked(graphcc_program_steps(job.program, &steps, &job.error), &job.error);
+        exit = job_check(&job, graphcc_program_steps(job.program, &steps, &job.error));
     if (!exit)
         (option_value(arguments, "--dot") ? print_dot : print_report)(&job, steps);
     job_free(&job);

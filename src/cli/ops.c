@@ -11,7 +11,7 @@ static Exit print_schema(const Arguments *arguments) {
     Job job = {0};
     Exit exit = job_set_options(&job, arguments);
     if (!exit)
-        exit = checked(graphcc_describe_schema(job.options, print, stdout, &job.error), &job.error);
+        exit = job_check(&job, graphcc_describe_schema(job.options, print, stdout, &job.error));
     job_free(&job);
     return exit;
 }

@@ -54,9 +54,8 @@ static Exit try_view(Search *search, int start, int count) {
     for (int k = 0; !exit && k < whole->feed_count; k++)
         exit = job_feed(&job, whole->feeds[k].input, whole->feeds[k].path);
     if (!exit)
-        exit = checked(
-            graphcc_options_set_outputs(job.options, search->names + start, count, &job.error),
-            &job.error);
+        exit = job_check(&job, graphcc_options_set_outputs(job.options, search->names + start,
+                                                           count, &job.error));
     if (!exit)
         exit = job_compile(&job, false);
     if (!exit)
@@ -104,9 +103,9 @@ Exit verify_nodes(Job *job, graphcc_engine engine, const Tolerance *tolerance, c
                   double *error) {
     Search search = {.whole = job, .engine = engine, .tolerance = tolerance, .error = *error};
     graphcc_context_reset(job->context); // to the state that its run began with
-    Exit exit = checked(graphcc_evaluate(job->context, job->inputs, job->summary->input_count,
-                                         &search.trace, &job->error),
-                        &job->error);
+    Exit exit =
+        job_check(job, graphcc_evaluate(job->context, job->inputs, job->summary->input_count,
+                                        &search.trace, &job->error));
     for (const graphcc_result *result;
          (result = graphcc_trace_result(search.trace, search.count));) {
         search.names = grow_or_exit(search.names, search.count, sizeof *search.names);

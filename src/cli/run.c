@@ -61,7 +61,7 @@ static Exit report_results(Job *job, const char *const *paths, int path_count) {
     for (int k = 0; k < count; k++)
         results[k] = k < output_count ? job->outputs[k]
                                       : *graphcc_context_state(job->context, k - output_count);
-    Exit exit = checked(graphcc_tensors_save(results, paths, path_count, &job->error), &job->error);
+    Exit exit = job_check(job, graphcc_tensors_save(results, paths, path_count, &job->error));
     for (int k = 0; !exit && !path_count && k < count; k++)
         print_output(&results[k]);
     free(results);

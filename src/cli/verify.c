@@ -111,8 +111,8 @@ static Exit check_outputs(Verifier *verifier, Job *job, const char *data_set) {
          k++) {
         graphcc_tensor *expected = NULL;
         const char *raw_dtype = uses_names ? NULL : job->outputs[k].dtype;
-        exit = checked(graphcc_tensor_load(paths[k].text, raw_dtype, &expected, &job->error),
-                       &job->error);
+        exit =
+            job_check(job, graphcc_tensor_load(paths[k].text, raw_dtype, &expected, &job->error));
         if (exit)
             break;
         const graphcc_tensor *actual =

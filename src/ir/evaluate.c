@@ -59,10 +59,10 @@ void evaluate_nest(const Nest *nest, void *output) { run_nest(nest, &(Bindings){
 typedef struct {
     Context *context;
     Bindings bindings;
-    int64_t *values; // of the graph's symbols, then of the tiles of the groups that are running
-    void **owned;    // by tensor id
-    int *last_use;   // by tensor id: the position of the last node that reads or writes it
-    int value_capacity;
+    LIST(int64_t)
+    values;        // of the graph's symbols, then of the tiles of the groups that are running
+    void **owned;  // by tensor id
+    int *last_use; // by tensor id: the position of the last node that reads or writes it
 } Run;
 
 // A tensor's buffer starts as all ones, so that a cell which no nest stores shows as NaN or -1.
@@ -79,33 +79,31 @@ static void release_buffer(Run *run, const Tensor *tensor) {
     run->bindings.buffers[tensor->id] = run->owned[tensor->id] = NULL;
 }
 
+static int64_t run_size(const Run *run, Size size) {
+    return evaluate_size(size, run->bindings.symbols, run->values.items);
+}
+
 static Status run_node(Run *run, const Node *node);
 static void prepare_node(Run *run, const Node *node);
 
 // Brings one more symbol into scope, until unbind_symbol, and returns its position in run->values.
 static int bind_symbol(Run *run, Size symbol) {
     PUSH(run->context, run->bindings.symbols, symbol);
-    int position = run->bindings.symbols.count - 1;
-    if (position >= run->value_capacity) {
-        run->value_capacity = 2 * (position + 1);
-        int64_t *values = NEW(run->context, int64_t, run->value_capacity);
-        for (int k = 0; k < position; k++)
-            values[k] = run->values[k];
-        run->bindings.values = run->values = values;
-    }
-    return position;
+    PUSH(run->context, run->values, 0);
+    run->bindings.values = run->values.items;
+    return run->values.count - 1;
 }
 
-static void unbind_symbol(Run *run) { run->bindings.symbols.count--; }
+static void unbind_symbol(Run *run) { run->bindings.symbols.count = --run->values.count; }
 
 static Status run_group(Run *run, const Group *group) {
-    int64_t tile_count = evaluate_size(group->tile_count, run->bindings.symbols, run->values);
+    int64_t tile_count = run_size(run, group->tile_count);
     int slot = bind_symbol(run, group->tile);
     Status status = STATUS_OK;
     FOR_EACH (carried, group->carried)
         provide_buffer(run, carried, shape_max_count(carried->shape));
     for (int64_t tile = 0; tile < tile_count && !status; tile++) {
-        run->values[slot] = tile;
+        run->values.items[slot] = tile;
         FOR_EACH (temporary, group->temporaries)
             provide_buffer(run, temporary, shape_max_count(temporary->shape));
         FOR_EACH (member, group->members)
@@ -132,13 +130,13 @@ static int64_t run_scalar(const Run *run, Expr value) {
 static void run_measure(Run *run, const Measure *measure) {
     FOR_EACH (symbol, run->bindings.symbols)
         if (symbol == measure->symbol)
-            run->values[symbol_at] = run_scalar(run, measure->value);
+            run->values.items[symbol_at] = run_scalar(run, measure->value);
 }
 
 static void run_call(const Run *run, const ProcedureCall *call) {
     int64_t sizes[MAX_AXES];
     for (int k = 0; k < call->sizes.rank; k++)
-        sizes[k] = evaluate_size(call->sizes.at[k], run->bindings.symbols, run->values);
+        sizes[k] = run_size(run, call->sizes.at[k]);
     LIST(void *) buffers = {0};
     FOR_EACH (input, call->inputs)
         PUSH(run->context, buffers, (void *)bound_data(&run->bindings, input));
@@ -164,11 +162,11 @@ static Status run_loop(Run *run, const Loop *loop) {
         FOR_EACH (output, outputs)
             PUSH(run->context, locals, output);
     }
-    int64_t count = evaluate_size(loop->count, run->bindings.symbols, run->values);
+    int64_t count = run_size(run, loop->count);
     int slot = bind_symbol(run, loop->counter);
     Status status = run_all(run, loop->entry);
     for (int64_t step = 0; step < count && !status; step++) {
-        run->values[slot] = step;
+        run->values.items[slot] = step;
         if (!run_scalar(run, loop->condition))
             break;
         status = run_all(run, loop->body);
@@ -209,9 +207,7 @@ static void prepare_node(Run *run, const Node *node) {
     TensorList outputs = node_outputs(run->context, node), inputs = node_inputs(run->context, node);
     FOR_EACH (output, outputs)
         if (!buffers[output->id] && !output->data)
-            provide_buffer(run, output,
-                           evaluate_size(shape_count(output->pool, output->shape),
-                                         run->bindings.symbols, run->values));
+            provide_buffer(run, output, run_size(run, shape_count(output->pool, output->shape)));
     FOR_EACH (input, inputs)
         if (!buffers[input->id])
             fold_data(input);
@@ -245,11 +241,13 @@ Status evaluate_graph(const Graph *graph, const int64_t *sizes, const void *cons
             return STATUS_SIZE;
     int tensor_count = graph->pool->tensor_count;
     Run run = {.context = context,
-               .values = duplicate(context, sizes, (size_t)graph->symbols.count, sizeof *sizes),
                .owned = NEW(context, void *, tensor_count),
                .last_use = NEW(context, int, tensor_count)};
-    run.bindings = (Bindings){graph->symbols, run.values, NEW(context, const void *, tensor_count)};
-    run.bindings.symbols.capacity = graph->symbols.count; // so that binding more copies the list
+    run.bindings.buffers = NEW(context, const void *, tensor_count);
+    FOR_EACH (symbol, graph->symbols) {
+        int slot = bind_symbol(&run, symbol);
+        run.values.items[slot] = sizes[symbol_at];
+    }
     // An empty tensor may come as NULL.
     for (int k = 0; k < graph->inputs.count; k++)
         run.bindings.buffers[graph->inputs.items[k]->id] = inputs[k] ? inputs[k] : "";

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/suggest.h"
-#include "ir/print.h"
+#include "base/text.h"
 #include "ops/scope.h"
 
 static NamedSize *named_size(Build *build, const char *name) {

@@ -28,8 +28,8 @@ void scope_define(Scope *scope, const char *name, Value value) {
     map_put(context, &scope->values, name, duplicate(context, &value, 1, sizeof value));
 }
 
-// A model that states no version of a domain gets the newest meaning.
-int scope_opset(const Scope *scope, const char *op) {
+// The version of an ONNX operator's domain, or the newest if none is stated; 0 for other operators.
+static int scope_opset(const Scope *scope, const char *op) {
     const char *domain = operator_domain(scope->build->context, op);
     for (; domain && scope; scope = scope->outer)
         FOR_EACH (opset, scope->model->opsets)

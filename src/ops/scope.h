@@ -66,8 +66,6 @@ void scope_build_node(Scope *scope, const ModelNode *node);
 void require_supported(const Scope *scope, ModelNodeList nodes);
 // depth + 1, or a failure at the limit.
 int scope_deeper(Context *context, int depth);
-// The version of an ONNX operator's domain; 0 for any other operator.
-int scope_opset(const Scope *scope, const char *op);
 // `model.json:3:5: node "a" (add)`
 const char *node_place(const Scope *scope, const ModelNode *node);
 StringList model_output_names(Context *context, const Model *model);

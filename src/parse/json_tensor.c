@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "base/text.h"
 #include "model/array.h"
 #include "parse/foreign.h"
 #include "parse/json_reader.h"

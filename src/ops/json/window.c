@@ -5,7 +5,6 @@
 #include "ops/shared/convolve.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/view.h"
-#include "shape/broadcast.h"
 
 enum { MAX_WINDOW_RANK = 5 };
 

@@ -9,18 +9,12 @@
 // A scan costs about half this many operations for each element.
 enum { SCAN_BLOCK = 16 };
 
-Nest reduction_over(Pool *pool, Shape shape, Axes axes, Tuple *position) {
-    Nest nest = nest_over(pool, tuple_select(shape, ~axes));
-    position->rank = shape.rank;
-    for (int axis = 0, kept = 0; axis < shape.rank; axis++)
-        position->at[axis] =
-            axes_have(axes, axis) ? nest_add_axis(&nest, shape.at[axis]) : nest.store.at[kept++];
-    return nest;
-}
-
 static Nest reduction_of(Graph *graph, Combine combine, Shape shape, Expr term, Axes axes) {
-    Tuple position;
-    Nest nest = reduction_over(graph->pool, shape, axes, &position);
+    Nest nest = nest_over(graph->pool, tuple_select(shape, ~axes));
+    Tuple position = {.rank = shape.rank};
+    for (int axis = 0, kept = 0; axis < shape.rank; axis++)
+        position.at[axis] =
+            axes_have(axes, axis) ? nest_add_axis(&nest, shape.at[axis]) : nest.store.at[kept++];
     nest_reduce(&nest, combine, expr_substitute(term, &position));
     return nest;
 }

@@ -4,10 +4,6 @@
 
 #include "ir/graph.h"
 
-// A nest that keeps the axes of `shape` outside `axes`, and runs over those inside. Sets `position`
-// to its point in `shape`. It has no body yet.
-Nest reduction_over(Pool *pool, Shape shape, Axes axes, Tuple *position);
-
 // Reduces `term`, which is in terms of shape_variables(shape). The reduced axes vanish.
 Tensor *build_reduce_term(Graph *graph, Combine combine, Shape shape, Expr term, Axes axes,
                           DType dtype);

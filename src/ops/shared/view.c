@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "ir/print.h"
-#include "ops/shared/elementwise.h"
 #include "shape/broadcast.h"
 
 Tensor *build_view(Graph *graph, Tensor *x, Shape shape, Tuple position) {

@@ -78,9 +78,8 @@ static Tensor *build_function(Call *call) {
     StringList lines = call_strings(call, "tile");
     FOR_EACH (line, lines)
         text_printf(&text, "%s%s", line_at ? "\n" : "", line);
-    TileSource source = {.context = call->context,
-                         .text = text_string(&text),
-                         .file = call_has(call, "file") ? call_string(call, "file") : NULL};
+    TileSource source = {
+        .context = call->context, .text = text_string(&text), .file = call_string(call, "file")};
     Application application = {
         .lowering = {.context = call->context, .graph = call->graph, .source = &source},
         .function = tile_parse(&source),

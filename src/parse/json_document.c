@@ -170,17 +170,13 @@ Document *document_parse(Context *context, const char *path, const char *text) {
     return document;
 }
 
-static const char *part_place(const Document *document, const void *part, const char *fallback) {
-    const Cursor *cursor = map_get_pointer(&document->positions, part);
+const char *document_place(const Document *document, const void *value, const char *fallback) {
+    const Cursor *cursor = map_get_pointer(&document->positions, value);
     return cursor ? cursor_place(document, cursor) : fallback;
 }
 
-const char *document_place(const Document *document, const json_t *value, const char *fallback) {
-    return part_place(document, value, fallback);
-}
-
 const char *document_member_place(const Document *document, json_t *object, const char *key) {
-    return part_place(document, json_object_iter_at(object, key), document->path);
+    return document_place(document, json_object_iter_at(object, key), document->path);
 }
 
 static void release(void *value) { json_decref(value); }

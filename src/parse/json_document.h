@@ -18,7 +18,7 @@ typedef struct {
 Document *document_parse(Context *context, const char *path, const char *text);
 
 // "path:line:column" of an object or of a string in a list; otherwise `fallback`.
-const char *document_place(const Document *document, const json_t *value, const char *fallback);
+const char *document_place(const Document *document, const void *value, const char *fallback);
 // The same for a member that is present.
 const char *document_member_place(const Document *document, json_t *object, const char *key);
 

@@ -82,20 +82,18 @@ static Tensor *invert(Call *call) {
     return graph_map(call->graph, x->shape, expr_not(element_of(x)));
 }
 
-// Combines all the inputs, and leaves the result in the type that it is computed in.
-static Tensor *combine_inputs(const Call *call, Op op) {
+// The datum asks for the mean. A narrow float is rounded just once.
+static Tensor *sum(Call *call) {
     TensorList inputs = call_inputs(call, 0);
-    Tensor *total =
-        build_cast(call->graph, inputs.items[0], dtype_computed(inputs.items[0]->dtype));
+    DType dtype = inputs.items[0]->dtype;
+    Tensor *total = build_cast(call->graph, inputs.items[0], dtype_computed(dtype));
     for (int k = 1; k < inputs.count; k++) {
         require_same_dtype(inputs.items[0], inputs.items[k]);
-        total = build_binary(call->graph, op, total, inputs.items[k]);
+        total = build_binary(call->graph, OP_ADD, total, inputs.items[k]);
     }
-    return total;
-}
-
-static Tensor *variadic(Call *call) {
-    return build_cast(call->graph, combine_inputs(call, call->datum), call_input(call, 0)->dtype);
+    if (call->datum)
+        total = build_with_number(call->graph, OP_DIVIDE, total, inputs.count);
+    return build_cast(call->graph, total, dtype);
 }
 
 static Tensor *extreme(Call *call) {
@@ -103,13 +101,6 @@ static Tensor *extreme(Call *call) {
     FOR_EACH (input, inputs)
         require_same_dtype(inputs.items[0], input);
     return build_extreme(call->graph, call->datum, inputs.items, inputs.count);
-}
-
-static Tensor *mean(Call *call) {
-    Tensor *sum = combine_inputs(call, OP_ADD);
-    return build_cast(call->graph,
-                      build_with_number(call->graph, OP_DIVIDE, sum, call->input_count),
-                      call_input(call, 0)->dtype);
 }
 
 static Tensor *where(Call *call) {
@@ -233,8 +224,8 @@ static const Operator rows[] = {
     ROW(11, "BitShift(X, Y; direction: LEFT|RIGHT)", bit_shift),
     ROW(1, "Max(data...)", extreme, OP_MAX),
     ROW(1, "Min(data...)", extreme, OP_MIN),
-    ROW(1, "Sum(data...)", variadic, OP_ADD),
-    ROW(1, "Mean(data...)", mean),
+    ROW(1, "Sum(data...)", sum, false),
+    ROW(1, "Mean(data...)", sum, true),
     ROW(9, "Where(condition, X, Y)", where),
     ROW(10, "IsInf(X; detect_negative: int = 1, detect_positive: int = 1)", is_infinite),
     ROW(6, "Cast(input; to: int, " CAST_ATTRIBUTES ")", cast),

@@ -41,13 +41,11 @@ bool known_truth(const Call *call, Tensor *condition) {
 const char *try_building(const Call *call, void (*build)(void *), void *argument) {
     Context *context = call->context;
     Graph before = *call->graph;
-    const char *place = context->place;
     if (context_try(context, build, argument))
         return NULL;
     if (context->failure != FAILURE_INPUT)
         fail_again(context);
     *call->graph = before;
-    context->place = place;
     context->failure = FAILURE_NONE;
     return format_string(context, "%s", context->message);
 }

@@ -107,9 +107,8 @@ static Tensor *quantized(const Call *call, Cached which, Tensor *x, int64_t bits
 static Tensor *dequantized(const Call *call, Cached which, Tensor *x, int64_t bits) {
     if (bits == 4)
         x = build_unpack(call->graph, x, 4, index_scale(size_of(x, FEATURE), 2));
-    Expr level = expr_cast(element_of(x), DTYPE_FLOAT32);
-    level = expr_subtract(level, expr_like(level, bits == 4 ? NIBBLE_ZERO : 0));
-    return graph_map(call->graph, x->shape, expr_multiply(level, scale_of(call, which, x->shape)));
+    Expr zero = expr_number(call->pool, DTYPE_FLOAT32, bits == 4 ? NIBBLE_ZERO : 0);
+    return build_dequantize(call->graph, x, zero, scale_of(call, which, x->shape));
 }
 
 // The element of x in row `row` if that is before `count`, and else `otherwise`.

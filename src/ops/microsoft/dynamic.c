@@ -34,10 +34,8 @@ static Value lstm_weights(const Call *call, const char *name, const char *scale,
     require_levels(call, levels, name);
     require_rank(levels, name, 3, 3);
     require_same_dtype(levels, call_tensor(call, zero));
-    Expr level = expr_subtract(expr_cast(element_of(levels), DTYPE_FLOAT32),
-                               lstm_parameter(call, zero, levels));
-    Tensor *values = graph_map(call->graph, levels->shape,
-                               expr_multiply(level, lstm_parameter(call, scale, levels)));
+    Expr offset = lstm_parameter(call, zero, levels), factor = lstm_parameter(call, scale, levels);
+    Tensor *values = build_dequantize(call->graph, levels, offset, factor);
     return tensor_value(build_move_axis(call->graph, values, 1, 2));
 }
 

@@ -44,10 +44,8 @@ static Tensor *parameter(const Call *call, const char *name) {
     const char *zero = format_string(call->context, "%s_zero_point", name);
     if (!call_has(call, scale) || !call_has(call, zero))
         fail(call->context, "%s needs both %s and %s", name, scale, zero);
-    Expr level = expr_subtract(expr_cast(element_of(levels), DTYPE_FLOAT32),
-                               call_scalar(call, zero, DTYPE_FLOAT32));
-    return graph_map(call->graph, levels->shape,
-                     expr_multiply(level, call_scalar(call, scale, DTYPE_FLOAT32)));
+    Expr offset = call_scalar(call, zero, DTYPE_FLOAT32);
+    return build_dequantize(call->graph, levels, offset, call_scalar(call, scale, DTYPE_FLOAT32));
 }
 
 static Tensor *look_up(const Call *call, const char *name, Tensor *ids) {

@@ -33,10 +33,8 @@ static Tensor *dequantized_along(const Call *call, int position, int axis) {
     require_levels(call, x, "a quantized input");
     if (zero)
         require_same_dtype(x, zero);
-    Expr level = expr_subtract(expr_cast(element_of(x), DTYPE_FLOAT32),
-                               parameter_at(call, position + 2, x, axis));
-    return graph_map(call->graph, x->shape,
-                     expr_multiply(level, scale_at(call, position + 1, x, axis)));
+    Expr offset = parameter_at(call, position + 2, x, axis);
+    return build_dequantize(call->graph, x, offset, scale_at(call, position + 1, x, axis));
 }
 
 static Tensor *dequantized(const Call *call, int position) {

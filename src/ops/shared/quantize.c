@@ -23,6 +23,11 @@ Tensor *build_unpack(Graph *graph, Tensor *bytes, int bits, Size count) {
                      bits == 4 ? DTYPE_UINT4 : DTYPE_UINT2);
 }
 
+Tensor *build_dequantize(Graph *graph, Tensor *levels, Expr zero, Expr scale) {
+    Expr centred = expr_subtract(expr_cast(element_of(levels), DTYPE_FLOAT32), zero);
+    return graph_map(graph, levels->shape, expr_multiply(centred, scale));
+}
+
 static Expr block_parameter(Graph *graph, Tensor *parameter, const char *role, const Blocks *blocks,
                             Index block) {
     Shape shape = blocks->levels->shape;
@@ -52,8 +57,7 @@ Tensor *build_dequantize_blocks(Graph *graph, const Blocks *blocks) {
     Expr zero = blocks->zeros
                     ? block_parameter(graph, blocks->zeros, "the zero points", blocks, block)
                     : expr_like(scale, blocks->zero);
-    Expr centred = expr_subtract(expr_cast(element_of(blocks->levels), DTYPE_FLOAT32), zero);
-    return graph_map(graph, blocks->levels->shape, expr_multiply(centred, scale));
+    return build_dequantize(graph, blocks->levels, zero, scale);
 }
 
 Expr spread_parameter(Graph *graph, Tensor *parameter, const Tensor *target, int trailing) {

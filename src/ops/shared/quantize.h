@@ -8,6 +8,9 @@
 // come first. The rows must be long enough.
 Tensor *build_unpack(Graph *graph, Tensor *bytes, int bits, Size count);
 
+// (level - zero) * scale, as a map of floats. The two are in terms of the levels' variables.
+Tensor *build_dequantize(Graph *graph, Tensor *levels, Expr zero, Expr scale);
+
 // Levels that share a scale and a zero point with their neighbours along one axis.
 typedef struct {
     Tensor *levels;
@@ -18,7 +21,7 @@ typedef struct {
     Tensor *owners; // NULL, or the block of each position on the axis, if they are not in order
 } Blocks;
 
-// (level - zero) * scale, as a float32 map. Every weight in blocks takes this one form.
+// Every weight in blocks takes this one form, as a float32 map.
 Tensor *build_dequantize_blocks(Graph *graph, const Blocks *blocks);
 
 // A scale or a zero point, in a map over `target`. One value fits any rank. If it is a vector,

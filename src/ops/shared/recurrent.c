@@ -64,9 +64,7 @@ static Tensor *operand(Graph *graph, const Recurrence *layer, Tensor *x, Expr is
         return x;
     Expr value = expr_select(is_used, element_of(x), expr_like(element_of(x), 0));
     Quantized parts = build_quantize_dynamically(graph, graph_map(graph, x->shape, value));
-    Expr level =
-        expr_subtract(expr_cast(element_of(parts.levels), DTYPE_FLOAT32), element_of(parts.zero));
-    return graph_map(graph, x->shape, expr_multiply(level, element_of(parts.scale)));
+    return build_dequantize(graph, parts.levels, element_of(parts.zero), element_of(parts.scale));
 }
 
 static Tensor *project_inputs(Graph *graph, const Recurrence *layer) {

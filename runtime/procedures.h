@@ -3,7 +3,7 @@
 #ifndef GRAPHCC_RUNTIME_PROCEDURES_H
 #define GRAPHCC_RUNTIME_PROCEDURES_H
 
-#include "scalar.h"
+#include "runtime/scalar.h"
 
 GK_FUNCTION void gk_copy_bytes(ptrdiff_t bytes, const void *from, void *to) {
     memcpy(to, from, (size_t)bytes);

@@ -1,6 +1,6 @@
 // The work that a program does at given sizes.
-#include "passes/cost.h"
 #include "api/objects.h"
+#include "schedule/work.h"
 
 typedef struct {
     const int64_t *sizes;

@@ -6,6 +6,8 @@
 #include "base/suggest.h"
 #include "parse/c_functions.h"
 #include "parse/read.h"
+#include "target/formats.h"
+#include "target/target.h"
 
 enum { MAX_THREADS = 256 };
 
@@ -187,9 +189,22 @@ static bool set_weights(graphcc_options *options, char *value) {
 }
 
 static bool set_weight_type(graphcc_options *options, char *value) {
-    static const char *const names[] = {"float32", "float16", "int8"};
-    int choice = choose(&options->handle.context, value, names, COUNT_OF(names));
-    options->passes.weight_type = dtype_from_name(names[choice]);
+    Context *context = &options->handle.context;
+    StringList names = {0};
+    for (const Format *format = formats; format->name; format++)
+        if (format->most > 0)
+            PUSH(context, names, format->name);
+    choose(context, value, names.items, names.count);
+    options->passes.weight_type = dtype_from_name(value);
+    return true;
+}
+
+static bool set_cpu(graphcc_options *options, char *value) {
+    Context *context = &options->handle.context;
+    StringList names = {0};
+    for (const Target *target = targets; target->name; target++)
+        PUSH(context, names, target->name);
+    options->passes.cpu = &targets[choose(context, value, names.items, names.count)];
     return true;
 }
 
@@ -233,6 +248,7 @@ static const Setting settings[] = {
     {"weights", "extern", set_weights, 0},
     {"depfile", "model.d", set_depfile, 0},
     {"weight-type", "float16", set_weight_type, 0},
+    {"cpu", "avx2", set_cpu, 0},
     {"ops", "my_ops.c", add_c_source, 0},
     {"signature", "float snake(float x, float alpha)", add_signature, 0},
     {"dump", "all", set_dump, 0},

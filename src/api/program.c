@@ -48,7 +48,7 @@ static void summarize(graphcc_program *program, const char *dump) {
         .state_count = graph->state_count,
     };
     FOR_EACH (step, schedule->steps)
-        program->summary.flops += step.flops;
+        program->summary.flops += step.cost.flops;
     program->values = NEW(graph->context, const graphcc_value *, graph->pool->tensor_count);
     describe_tensors(program, graph->inputs);
     describe_tensors(program, graph->outputs);
@@ -79,10 +79,8 @@ static void compile(void *self, const void *arguments) {
     program->build = build;
     program->emit = options->emit;
     program->depfile = options->depfile;
-    FOR_EACH (file, program->model->files)
-        PUSH(context, program->files, file);
-    FOR_EACH (file, options->files)
-        PUSH(context, program->files, file);
+    PUSH_ALL(context, program->files, program->model->files);
+    PUSH_ALL(context, program->files, options->files);
     program->schedule = compile_graph(build_graph(context, program->model, &build), &passes);
     summarize(program, text_string(&dump));
 }
@@ -126,8 +124,8 @@ static graphcc_step describe_step(graphcc_program *program, const Step *step) {
     TensorList reads = node_inputs(context, step->node), writes = node_outputs(context, step->node);
     return (graphcc_step){
         .kind = step->kind,
-        .flops = step->flops,
-        .bytes = step->bytes,
+        .flops = step->cost.flops,
+        .bytes = step->cost.bytes,
         .origin_count = step->node->origins.count,
         .read_count = reads.count,
         .write_count = writes.count,

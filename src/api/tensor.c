@@ -1,5 +1,4 @@
 // Tensors as the library's callers see them.
-#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>

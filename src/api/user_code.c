@@ -19,10 +19,8 @@ const UserCode *settle_user_code(Context *context, const UserCode *given) {
     if (!given->sources.count)
         return NULL;
     UserCode *code = NEW(context, UserCode, 1);
-    FOR_EACH (source, given->sources)
-        PUSH(context, code->sources, source);
-    FOR_EACH (function, given->functions)
-        PUSH(context, code->functions, function);
+    PUSH_ALL(context, code->sources, given->sources);
+    PUSH_ALL(context, code->functions, given->functions);
     for (int k = 0; k < code->sources.count && !given->functions.count; k++)
         if (!read_functions_with_clang(context, code->sources.items[k], code))
             fail_as(context, FAILURE_USAGE,

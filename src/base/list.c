@@ -17,6 +17,13 @@ void *list_grow(Context *context, void *items, int count, int *capacity, size_t 
     return copy;
 }
 
+int pointers_find(const void *items, int count, const void *item) {
+    for (int k = 0; k < count; k++)
+        if (memcmp((const char *)items + (size_t)k * sizeof item, &item, sizeof item) == 0)
+            return k;
+    return -1;
+}
+
 int strings_find(StringList strings, const char *wanted) {
     FOR_EACH (string, strings)
         if (strcmp(string, wanted) == 0)

@@ -25,6 +25,21 @@ void *list_grow(Context *context, void *items, int count, int *capacity, size_t 
         for (__typeof__ (*(list).items)(item) = (item##_on = 0, (list).items[item##_at]);      \
              !item##_on; item##_on = 1)
 
+// The same for a list that a call returns.
+#define FOR_EACH_OF(item, call)                                                           \
+    for (__typeof__(call) item##_list = (call), *item##_once = &item##_list; item##_once; \
+         item##_once = NULL)                                                              \
+        FOR_EACH (item, item##_list)
+
+#define PUSH_ALL(context, list, more) \
+    FOR_EACH_OF (pushed, more)        \
+    PUSH(context, list, pushed)
+
+// For a list of pointers: the position of the first that is `item`, or -1.
+#define LIST_FIND(list, item) pointers_find((list).items, (list).count, item)
+#define LIST_HAS(list, item) (LIST_FIND(list, item) >= 0)
+int pointers_find(const void *items, int count, const void *item);
+
 typedef LIST(const char *) StringList;
 
 // The position of the first string that equals `wanted`, or -1.

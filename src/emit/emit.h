@@ -3,7 +3,7 @@
 #define GRAPHCC_EMIT_EMIT_H
 
 #include "base/text.h"
-#include "passes/schedule.h"
+#include "schedule/schedule.h"
 
 typedef enum { WEIGHTS_AUTOMATIC, WEIGHTS_SOURCE, WEIGHTS_INCLUDE, WEIGHTS_EXTERN } WeightsMode;
 

@@ -1,13 +1,15 @@
 // Puts the steps together with their runtime, their threads and their instruction sets.
 #include "emit/engine.h"
 
+#include <inttypes.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "emit/emit.h"
 #include "emit/runtime_text.h"
 #include "emit/steps.h"
 #include "emit/user_code.h"
-#include "runtime/threads.h"
+#include "runtime/host/threads.h"
 
 static const char preamble[] =
     "// This file keeps IEEE arithmetic under -ffast-math, but has fused multiply-adds in ISO "
@@ -66,48 +68,61 @@ static const char postamble[] = "#if defined(__clang__) && __FINITE_MATH_ONLY__\
 
 // What a build for plain x86-64 may find at run time, worst first.
 typedef struct {
-    const char *infix, *definitions, *target, *test;
+    const char *name;
+    int lanes;
+    const char *target, *test;
 } InstructionSet;
 
 static const InstructionSet instruction_sets[] = {
-    {"avx2_",
-     "#define GK_AVX2_LANES 8\n#define GK_AVX2_X86 1\n#define GK_AVX2_X86_WORDS 1\n#define "
-     "GK_AVX2_X86_HALVES 1\n",
-     "avx2,fma,f16c", "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
-    {"avx512_",
-     "#define GK_AVX512_LANES 16\n#define GK_AVX512_X86 1\n"
-     "#define GK_AVX512_X86_WORDS 1\n#define GK_AVX512_X86_HALVES 1\n",
-     "avx512f,avx512bw,fma", "__builtin_cpu_supports(\"avx512bw\")"},
+    {"avx2", 8, "avx2,fma,f16c",
+     "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
+    {"avx512", 16, "avx512f,avx512bw,fma", "__builtin_cpu_supports(\"avx512bw\")"},
 };
 
-static void append_copies(Text *text, const char *code) {
+// Follows the code that is compiled once for each instruction set, and opens the rest of the file.
+static void append_copies(Text *text, const char *code, const char *guard, const char *name) {
+    RuntimeNames names = find_runtime_names(text->context, code);
     text_add(
         text,
-        "// Where the build does not assume AVX2, the same code follows again for AVX2 and for\n"
-        "// AVX-512, to be chosen at run time. Define GRAPHCC_NO_DISPATCH to leave those out.\n"
+        "// Where the build does not assume AVX2, this file includes itself to compile the steps\n"
+        "// again for AVX2 and AVX-512. Define GRAPHCC_NO_DISPATCH to leave those out.\n"
         "#if defined(__x86_64__) && !defined(__AVX2__) && GK_LANES > 1 && "
-        "!defined(GRAPHCC_NO_DISPATCH)\n"
-        "#define GRAPHCC_DISPATCH\n");
+        "!defined(GRAPHCC_NO_DISPATCH)\n#define GRAPHCC_DISPATCH\n#endif\n"
+        "#ifdef GRAPHCC_DISPATCH\n");
+    FOR_EACH (macro, names.macros)
+        text_printf(text, "#undef %s\n", macro);
+    text_printf(text,
+                "#endif\n\n#ifndef %s\n#ifdef GRAPHCC_DISPATCH\n"
+                "#ifdef __FILE_NAME__\n#define GRAPHCC_FILE __FILE_NAME__\n"
+                "#else\n#define GRAPHCC_FILE __FILE__\n#endif\n"
+                "#if !__has_include(GRAPHCC_FILE)\n#undef GRAPHCC_FILE\n"
+                "#define GRAPHCC_FILE \"%s.c\"\n#endif\n"
+                "#if !__has_include(GRAPHCC_FILE)\n#undef GRAPHCC_DISPATCH\n"
+                "#pragma message \"graphcc: this file cannot find itself, so it will not use AVX2: "
+                "compile it by name, or give -march\"\n#else\n#define %s\n",
+                guard, name, guard);
+    FOR_EACH (other, names.others)
+        text_printf(text, "#define %s GRAPHCC_COPY(%s)\n", other, other);
     for (int k = 0; k < COUNT_OF(instruction_sets); k++) {
         const InstructionSet *set = &instruction_sets[k];
         text_printf(
             text,
-            "%s#ifdef __clang__\n"
+            "\n#define GRAPHCC_COPY(name) name##_%s\n#define GK_LANES %d\n#define GK_X86 1\n"
+            "#define GK_X86_WORDS 1\n#define GK_X86_HALVES 1\n#ifdef __clang__\n"
             "#pragma clang attribute push(__attribute__((target(\"%s\"))), apply_to = function)\n"
-            "#else\n#pragma GCC push_options\n#pragma GCC target(\"%s\")\n#endif\n\n",
-            set->definitions, set->target, set->target);
-        append_renamed(text, code, set->infix);
-        text_add(text, "#ifdef __clang__\n#pragma clang attribute pop\n"
-                       "#else\n#pragma GCC pop_options\n#endif\n");
+            "#include GRAPHCC_FILE\n#pragma clang attribute pop\n#else\n"
+            "#pragma GCC push_options\n#pragma GCC target(\"%s\")\n#include GRAPHCC_FILE\n"
+            "#pragma GCC pop_options\n#endif\n#undef GRAPHCC_COPY\n",
+            set->name, set->lanes, set->target, set->target);
     }
-    text_add(text, "#endif\n\n");
+    text_add(text, "#undef gk_steps\n#endif\n#endif\n\n");
 }
 
 static void append_choice(Text *text) {
     text_add(text, "#ifdef GRAPHCC_DISPATCH\n");
     for (int k = 0; k < COUNT_OF(instruction_sets); k++)
-        text_printf(text, "    if (%s)\n        steps = gk_%ssteps;\n", instruction_sets[k].test,
-                    instruction_sets[k].infix);
+        text_printf(text, "    if (%s)\n        steps = gk_steps_%s;\n", instruction_sets[k].test,
+                    instruction_sets[k].name);
     text_add(text, "#endif\n");
 }
 
@@ -132,29 +147,28 @@ static void append_execute(Text *text, int threads, bool dispatches) {
                 threads > 1 ? "#endif\n" : "");
 }
 
-void append_engine(Text *text, const Schedule *schedule, bool is_hosted) {
-    Text steps = {.context = text->context}, code = steps;
-    append_steps(&steps, schedule, &(Dialect){is_hosted, write_native_kernel, NULL});
-    append_runtime(&code, text_string(&steps));
-    text_add(&code, text_string(&steps));
-    text_add(text, preamble);
-    text_add(text, CALL_DEFINITION);
-    append_wrapper_declarations(text, schedule->graph->pool->user_code, false);
-    text_add(text, text_string(&code));
-    bool dispatches = !is_hosted && strstr(text_string(&code), "gk_vector");
+bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
+                   const char *name) {
+    Text code = {.context = text->context};
+    append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, ""});
+    bool dispatches = name && strstr(text_string(&code), "gk_vector");
+    // The hash keeps a file from passing for a copy of another.
+    const char *guard = format_string(text->context, "GRAPHCC_IN_COPY_%08" PRIX32,
+                                      (uint32_t)hash_bytes(0, code.data, code.length));
     if (dispatches)
-        append_copies(text, text_string(&code));
+        text_printf(text, "#ifndef %s\n", guard);
+    text_printf(text, "%s%s" CALL_DEFINITION, declarations, preamble);
+    append_wrapper_declarations(text, schedule->graph->pool->user_code, false);
+    text_printf(text, "%s%s", dispatches ? "#endif\n\n" : "", text_string(&code));
+    if (dispatches)
+        append_copies(text, text_string(&code), guard, name);
     text_add(text, postamble);
     append_execute(text, schedule->threads, dispatches);
+    return dispatches;
 }
 
 void emit_hosted(const Schedule *schedule, Text *source) {
-    append_engine(source, schedule, true);
-    text_add(source,
-             "int " HOSTED_ENTRY "(void *const *buffers, void *workspace, size_t *sizes,\n"
-             "                       void (*mark)(void *, int), void *observer) {\n"
-             "    const graphcc_call call = {buffers, workspace, 0, sizes, mark, observer};\n"
-             "    return graphcc_execute(&call);\n"
-             "}\n");
+    append_engine(source, schedule, "", NULL);
+    append_hosted_entry(source, "graphcc_execute(&call)");
     append_user_code(source, schedule->graph->pool->user_code, "hosted");
 }

@@ -3,10 +3,13 @@
 #define GRAPHCC_EMIT_ENGINE_H
 
 #include "base/text.h"
-#include "passes/schedule.h"
+#include "schedule/schedule.h"
 
-// Appends it all, ending in `static int graphcc_execute(const graphcc_call *call)`. Unless the code
-// is hosted, an x86-64 build that lacks AVX2 gets further copies and picks one at run time.
-void append_engine(Text *text, const Schedule *schedule, bool is_hosted);
+// Appends the declarations and all that, ending in `graphcc_execute(const graphcc_call *call)`.
+// `name` is the model's, or NULL for hosted code. An x86-64 build of a model that lacks AVX2
+// includes the file again, and picks a copy at run time. Returns whether the file must end with an
+// #endif, which hides the rest from those copies.
+bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
+                   const char *name);
 
 #endif

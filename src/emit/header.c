@@ -3,7 +3,7 @@
 
 #include "base/integer.h"
 #include "emit/interface.h"
-#include "emit/scalar.h"
+#include "emit/scalars/values.h"
 #include "emit/weights.h"
 #include "ir/print.h"
 

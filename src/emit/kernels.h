@@ -3,37 +3,47 @@
 #define GRAPHCC_EMIT_KERNELS_H
 
 #include "emit/writer.h"
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 
 // Stands for the function's name in its text, until it is known to be a new one.
 #define KERNEL_NAME "\001"
 
 typedef struct {
-    const char *helpers; // definitions that go before the function, or NULL
-    Writer body;         // with the parameters; a shared kernel also takes `part` and `parts`
+    Text helpers; // definitions that go before the function
+    Writer body;  // with the parameters; a shared kernel also takes `part` and `parts`
 } KernelText;
 
-// `is_shared` asks for a function that does one thread's part of the work.
-KernelText write_loops(const Kernel *kernel, bool is_shared);
-KernelText write_routine(const Kernel *kernel, bool is_shared);
+static inline KernelText kernel_text_new(const Kernel *kernel) {
+    Context *context = kernel->nest.pool->context;
+    return (KernelText){{.context = context}, writer_new(context)};
+}
 
-// Opens the loop over an axis from `begin` to `end`; or over this thread's part, from 0 to `end`,
-// in whole units.
-void open_loop(Writer *writer, int axis, Index begin, Index end, const char *step);
-void open_shared_loop(Writer *writer, int axis, Size end, int unit, const char *step);
-// The outermost kept axis that is long enough to share evenly, or else the longest.
-int choose_shared_axis(const Nest *nest);
+// A function for each renderer's folder. `is_shared` asks for one thread's part of the work.
+KernelText write_scalar_loops(const Kernel *kernel, bool is_shared);
+KernelText write_vector_kernel(const Kernel *kernel, bool is_shared);
+KernelText write_strip_kernel(const Kernel *kernel, bool is_shared);
 
-// The runtime's name for each Combine.
-extern const char *const combine_names[];
+// Opens the loop over an axis from `begin` to `end`. With a positive `unit`, `begin` is 0 and the
+// loop is over this thread's part, in whole units. Returns the code for where it ends.
+const char *open_loop(Writer *writer, int axis, Index begin, Index end, const char *step, int unit);
 
-// Whether a tuned kernel's finish needs integers that a float cannot hold, in or out.
-bool has_scalar_finish(const Kernel *kernel);
-// Makes the helpers of a tuned kernel: a function with this `head`, whose body is in `finish`, and
-// the frame that carries what it needs through its parameter `data`. Returns the frame's values.
+// The rest is for tuned kernels: calls.c.
+
+// A writer for the body of a finish, which is vectors along the columns.
+Writer finish_writer(const Kernel *kernel);
+// Makes the helpers: a function with this `head`, whose body is in `finish`, and the frame that
+// carries what it needs through its parameter `data`. Returns the frame's values.
 const char *define_finish(const Kernel *kernel, const Writer *finish, const char *head,
                           KernelText *text);
-// Opens the batch loops, and declares `shape`, `frame` and `operands`. Returns how many it opened.
-int open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared);
+// Whether the finish needs integers that a float cannot hold, in or out; and the same for that,
+// as KERNEL_NAME_each. It is a gk_exact_finish, or takes an array of floats likewise.
+bool has_scalar_finish(const Kernel *kernel);
+const char *define_scalar_finish(const Kernel *kernel, KernelText *text);
+
+// Opens the batch loops, and declares `shape`, `frame` and `operands`.
+void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared);
+// Tries the methods in turn, and closes the loops.
+void close_routine_call(Writer *writer, const Kernel *kernel,
+                        const char *(*method_call)(const Kernel *, const Method *));
 
 #endif

@@ -1,8 +1,6 @@
 // Makes identifiers that are valid and distinct, and comments that cannot become code.
 #include "emit/names.h"
 
-#include <string.h>
-
 #include "base/map.h"
 #include "base/text.h"
 
@@ -61,15 +59,12 @@ static void reserve_tensor_macros(Context *context, Map *taken, const char *macr
 static bool is_public(const Graph *graph, int symbol) {
     if (!graph_measures(graph, symbol))
         return true;
-    bool is_count = false;
-    FOR_EACH (count, graph->counts)
-        is_count |= count == graph->symbols.items[symbol];
-    for (int k = 0; is_count && k < graph->outputs.count; k++) {
-        const Shape *shape = &graph->outputs.items[k]->shape;
-        ExprList used = expr_find_under(graph->pool, shape->at, shape->rank, OP_SYMBOL);
-        FOR_EACH (own, used)
-            if (own == graph->symbols.items[symbol])
-                return true;
+    Size size = graph->symbols.items[symbol];
+    FOR_EACH (output, graph->outputs) {
+        ExprList used =
+            expr_find_under(graph->pool, output->shape.at, output->shape.rank, OP_SYMBOL);
+        if (LIST_HAS(graph->counts, size) && LIST_HAS(used, size))
+            return true;
     }
     return false;
 }

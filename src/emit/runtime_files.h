@@ -1,9 +1,9 @@
-// The text of runtime/*.h, which the build embeds with tools/embed.sh.
+// The text of runtime/, which the build embeds with tools/embed.sh.
 #ifndef GRAPHCC_EMIT_RUNTIME_FILES_H
 #define GRAPHCC_EMIT_RUNTIME_FILES_H
 
 typedef struct {
-    const char *name; // "scalar.h"
+    const char *name; // "runtime/scalar.h"
     const char *text;
 } RuntimeFile;
 

@@ -1,11 +1,10 @@
 // Cuts the runtime's headers into paragraphs, at blank lines outside braces and conditionals. C
-// defines before it uses, so a gk_ or GK_ name belongs to the first paragraph that mentions it.
+// defines before it uses, so a gk_ or GK_ name belongs to the first paragraph that mentions it, and
+// to each later one that defines it as a function for other machines.
 #include "emit/runtime_text.h"
 
-#include <ctype.h>
 #include <string.h>
 
-#include "base/list.h"
 #include "base/map.h"
 #include "emit/runtime_files.h"
 
@@ -13,14 +12,15 @@ enum { PREFIX_LENGTH = 3 };
 
 typedef struct {
     const char *begin, *end;
-    bool is_used;
+    bool is_used, is_appended;
 } Paragraph;
+typedef LIST(Paragraph *) ParagraphList;
 
-typedef struct {
+struct Runtime {
     Context *context;
-    LIST(Paragraph *) paragraphs;
+    ParagraphList paragraphs;
     Map owners, files;
-} Runtime;
+};
 
 static bool starts_with(const char *text, const char *prefix) {
     return *text == *prefix && strncmp(text, prefix, strlen(prefix)) == 0;
@@ -58,13 +58,28 @@ static const char *next_name(const char *text, const char *end) {
     return NULL;
 }
 
+static const char *line_start(const char *first, const char *at) {
+    while (at > first && at[-1] != '\n')
+        at--;
+    return at;
+}
+
 static void add_paragraph(Runtime *runtime, const char *begin, const char *end) {
+    Context *context = runtime->context;
     Paragraph *paragraph =
-        duplicate(runtime->context, &(Paragraph){begin, end, false}, 1, sizeof *paragraph);
-    PUSH(runtime->context, runtime->paragraphs, paragraph);
-    for (const char *name = begin; (name = next_name(name, end)); name += word_length(name))
-        if (!map_find(&runtime->owners, name, word_length(name)))
-            map_store(runtime->context, &runtime->owners, name, word_length(name), paragraph);
+        duplicate(context, &(Paragraph){.begin = begin, end}, 1, sizeof *paragraph);
+    PUSH(context, runtime->paragraphs, paragraph);
+    for (const char *name = begin; (name = next_name(name, end)); name += word_length(name)) {
+        size_t length = word_length(name);
+        ParagraphList *owners = map_find(&runtime->owners, name, length);
+        const char *line = name[length] == '(' ? line_start(begin, name) : "";
+        if (owners && !(starts_with(line, "GK_INLINE") && strchr(line, '(') == name + length))
+            continue;
+        if (!owners)
+            map_store(context, &runtime->owners, name, length,
+                      owners = NEW(context, ParagraphList, 1));
+        PUSH(context, *owners, paragraph);
+    }
 }
 
 static int nesting_change(const char *line) {
@@ -101,9 +116,14 @@ static void read_file(Runtime *runtime, const char *name, size_t length) {
 
 static void mark_used(const Runtime *runtime, const char *begin, const char *end) {
     for (const char *name = begin; (name = next_name(name, end)); name += word_length(name)) {
-        Paragraph *owner = map_find(&runtime->owners, name, word_length(name));
-        if (owner)
-            owner->is_used = true;
+        const ParagraphList *owners = map_find(&runtime->owners, name, word_length(name));
+        for (int k = 0; owners && k < owners->count; k++) {
+            Paragraph *owner = owners->items[k];
+            if (!owner->is_used) {
+                owner->is_used = true;
+                mark_used(runtime, owner->begin, owner->end);
+            }
+        }
     }
 }
 
@@ -111,6 +131,8 @@ static void mark_used(const Runtime *runtime, const char *begin, const char *end
 static void append_paragraph(Text *text, const Paragraph *paragraph) {
     for (const char *line = paragraph->begin; line < paragraph->end; line = after_line(line)) {
         size_t length = 0;
+        if (starts_with(line, "// NOLINT"))
+            continue;
         while (line[length] != '\n' && !starts_with(line + length, " // NOLINT"))
             length++;
         text_append(text, line, length);
@@ -118,27 +140,36 @@ static void append_paragraph(Text *text, const Paragraph *paragraph) {
     }
 }
 
-void append_runtime(Text *text, const char *code) {
-    Runtime runtime = {.context = text->context};
+Runtime *runtime_new(Context *context) {
+    Runtime *runtime = duplicate(context, &(Runtime){.context = context}, 1, sizeof *runtime);
     for (const RuntimeFile *file = runtime_files; file->name; file++)
-        read_file(&runtime, file->name, strlen(file->name));
-    mark_used(&runtime, code, code + strlen(code));
-    for (int k = runtime.paragraphs.count - 1; k >= 0; k--)
-        if (runtime.paragraphs.items[k]->is_used)
-            mark_used(&runtime, runtime.paragraphs.items[k]->begin,
-                      runtime.paragraphs.items[k]->end);
-    FOR_EACH (paragraph, runtime.paragraphs)
-        if (paragraph->is_used)
-            append_paragraph(text, paragraph);
+        read_file(runtime, file->name, strlen(file->name));
+    return runtime;
 }
 
-void append_renamed(Text *text, const char *code, const char *infix) {
-    const char *end = code + strlen(code);
-    for (const char *name = code; (name = next_name(name, end)); name += word_length(name)) {
-        text_append(text, code, (size_t)(name + PREFIX_LENGTH - code));
-        for (const char *letter = infix; *letter; letter++)
-            text_append(text, &(char){(char)(*name == 'G' ? toupper(*letter) : *letter)}, 1);
-        code = name + PREFIX_LENGTH;
+void append_with_runtime(Text *text, Runtime *runtime, const char *code) {
+    mark_used(runtime, code, code + strlen(code));
+    FOR_EACH (paragraph, runtime->paragraphs) {
+        if (paragraph->is_used && !paragraph->is_appended)
+            append_paragraph(text, paragraph);
+        paragraph->is_appended = paragraph->is_used;
     }
     text_add(text, code);
+}
+
+RuntimeNames find_runtime_names(Context *context, const char *code) {
+    RuntimeNames names = {0};
+    Map seen = {0};
+    const char *end = code + strlen(code), *mark = "#define ";
+    for (int wants_all = 0; wants_all <= 1; wants_all++) {
+        for (const char *at = code; (at = next_name(at, end)); at += word_length(at)) {
+            bool is_macro = at >= code + strlen(mark) && starts_with(at - strlen(mark), mark);
+            if (!(is_macro || wants_all) || map_find(&seen, at, word_length(at)))
+                continue;
+            map_store(context, &seen, at, word_length(at), at);
+            StringList *list = is_macro ? &names.macros : &names.others;
+            PUSH(context, *list, format_string(context, "%.*s", (int)word_length(at), at));
+        }
+    }
+    return names;
 }

@@ -2,13 +2,19 @@
 #ifndef GRAPHCC_EMIT_RUNTIME_TEXT_H
 #define GRAPHCC_EMIT_RUNTIME_TEXT_H
 
+#include "base/list.h"
 #include "base/text.h"
 
-// Appends every definition that `code` uses, directly or not. It adds no #include.
-void append_runtime(Text *text, const char *code);
+typedef struct Runtime Runtime;
+Runtime *runtime_new(Context *context);
 
-// Appends `code` with `infix` after the gk_ or GK_ of each name, so that the same text can appear
-// once for each instruction set.
-void append_renamed(Text *text, const char *code, const char *infix);
+// Appends `code`, after the definitions that it uses and that have not been appended yet.
+void append_with_runtime(Text *text, Runtime *runtime, const char *code);
+
+// The distinct gk_ and GK_ names in `code`: those that it defines as macros, and the others.
+typedef struct {
+    StringList macros, others;
+} RuntimeNames;
+RuntimeNames find_runtime_names(Context *context, const char *code);
 
 #endif

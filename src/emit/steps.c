@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "emit/emit.h"
 #include "emit/names.h"
-#include "emit/scalar.h"
+#include "emit/runtime_text.h"
+#include "emit/scalars/values.h"
 #include "ir/loop.h"
 #include "ir/print.h"
 #include "ir/procedure.h"
@@ -23,15 +25,11 @@ typedef struct {
     const Schedule *schedule;
     const Dialect *dialect;
     Context *context;
-    Text *definitions;
-    Map functions; // from text to name
-    Writer writer; // of the steps
+    Text prototypes, definitions; // of the kernels
+    Map functions;                // from text to name
+    Writer writer;                // of the steps
     Doer last;
 } Printer;
-
-KernelText write_native_kernel(const Kernel *kernel, bool is_shared) {
-    return kernel->tuning ? write_routine(kernel, is_shared) : write_loops(kernel, is_shared);
-}
 
 static const char *describe_origins(Context *context, const Node *node) {
     Text text = {.context = context};
@@ -64,25 +62,27 @@ static void append_named(Text *text, const char *code, const char *name) {
 static const char *define_function(Printer *printer, const Node *node, const KernelText *kernel,
                                    const char *result, bool is_shared) {
     Context *context = printer->context;
-    Text code = {.context = context};
-    text_printf(&code, "%sGK_KERNEL %s " KERNEL_NAME "(", kernel->helpers ? kernel->helpers : "",
-                result);
+    Text head = {.context = context}, helpers = kernel->helpers;
+    text_printf(&head, "GK_KERNEL %s " KERNEL_NAME "(", result);
     FOR_EACH (parameter, kernel->body.parameters)
-        text_printf(&code, "%s%s", parameter_at ? ", " : "",
+        text_printf(&head, "%s%s", parameter_at ? ", " : "",
                     parameter_declaration(context, parameter));
-    text_add(&code, is_shared                       ? ", int part, int parts, ptrdiff_t *prepared"
-                    : kernel->body.parameters.count ? ""
-                                                    : "void");
-    text_printf(&code, ") {\n%s%s}\n\n", is_shared ? "    (void)prepared;\n" : "",
-                text_string(&kernel->body.text));
-    const char *name = map_get(&printer->functions, text_string(&code));
+    text_add(&head, is_shared                       ? ", int part, int parts, ptrdiff_t *prepared)"
+                    : kernel->body.parameters.count ? ")"
+                                                    : "void)");
+    const char *code =
+        format_string(context, "%s%s {\n%s%s}\n\n", text_string(&helpers), text_string(&head),
+                      is_shared ? "    (void)prepared;\n" : "", text_string(&kernel->body.text));
+    const char *name = map_get(&printer->functions, code);
     if (name)
         return name;
     name = format_string(context, "gk_kernel_%zu", printer->functions.count);
-    map_put(context, &printer->functions, text_string(&code), name);
-    text_printf(printer->definitions, "// %s\n// %s\n", describe_origins(context, node),
+    map_put(context, &printer->functions, code, name);
+    append_named(&printer->prototypes, text_string(&head), name);
+    text_add(&printer->prototypes, ";\n");
+    text_printf(&printer->definitions, "// %s\n// %s\n", describe_origins(context, node),
                 describe_shapes(context, node));
-    append_named(printer->definitions, text_string(&code), name);
+    append_named(&printer->definitions, code, name);
     return name;
 }
 
@@ -161,7 +161,7 @@ static void write_group(Printer *printer, const Step *step) {
 // A call of a function that gives the value, which has no loop variables. It decides a size
 // or a branch, where a last bit can matter.
 static const char *value_code(Printer *printer, const Node *node, Expr value, const char *type) {
-    KernelText text = {.body = writer_new(printer->context)};
+    KernelText text = {{.context = printer->context}, writer_new(printer->context)};
     text.body.is_strict = true;
     write_line(&text.body, "return %s;", write_scalar(&text.body, flatten_loads(value)));
     const char *function = define_function(printer, node, &text, type, false);
@@ -176,10 +176,9 @@ static void write_check(Printer *printer, const Node *node) {
 }
 
 static void write_measure(Printer *printer, const Node *node) {
-    FOR_EACH (symbol, printer->schedule->graph->symbols)
-        if (symbol == node->measure.symbol)
-            write_line(&printer->writer, "call->sizes[%d] = (size_t)%s;", symbol_at,
-                       value_code(printer, node, node->measure.value, "int64_t"));
+    write_line(&printer->writer, "call->sizes[%d] = (size_t)%s;",
+               LIST_FIND(printer->schedule->graph->symbols, node->measure.symbol),
+               value_code(printer, node, node->measure.value, "int64_t"));
 }
 
 static void write_call(Printer *printer, const ProcedureCall *call) {
@@ -269,7 +268,7 @@ static void write_step(Printer *printer, const Step *step) {
     bool has_block = printer->schedule->threads > 1 && doer != BY_EVERYONE;
     if (kind != NODE_LOOP)
         write_wait(printer, doer);
-    write_line(writer, "// %s", describe_origins(printer->context, step->node));
+    write_line(writer, "// %s (%s)", describe_origins(printer->context, step->node), step->kind);
     if (has_block && doer == BY_TEAM)
         open_shares(printer, step);
     else if (has_block)
@@ -315,19 +314,17 @@ static const char *write_function(Printer *printer, const char *name, int begin,
                          text_string(&writer->text));
 }
 
-static void append_functions(Text *text, const Schedule *schedule, const Dialect *dialect,
-                             const char *entry) {
+static void append_functions(Text *text, Printer *printer, const char *entry) {
     Context *context = text->context;
-    Printer printer = {
-        .schedule = schedule, .dialect = dialect, .context = context, .definitions = text};
+    const Schedule *schedule = printer->schedule;
     if (schedule->steps.count <= STEPS_PER_FUNCTION) {
-        text_add(text, write_function(&printer, entry, 0, STEPS_PER_FUNCTION));
+        text_add(text, write_function(printer, entry, 0, STEPS_PER_FUNCTION));
         return;
     }
     Text calls = {.context = context};
     for (int begin = 0; begin < schedule->steps.count; begin += STEPS_PER_FUNCTION) {
         const char *name = format_string(context, "gk_steps_from_%d", begin);
-        text_add(text, write_function(&printer, name, begin, begin + STEPS_PER_FUNCTION));
+        text_add(text, write_function(printer, name, begin, begin + STEPS_PER_FUNCTION));
         text_printf(&calls, "    status = status ? status : %s(call, team, part, parts);\n", name);
     }
     text_printf(text,
@@ -346,14 +343,34 @@ static bool has_float_state(const Graph *graph) {
 // A model with float state runs without subnormal numbers, which silence would otherwise breed.
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
     bool flushes = has_float_state(schedule->graph);
-    append_functions(text, schedule, dialect, flushes ? "gk_flushed_steps" : "gk_steps");
+    Context *context = text->context;
+    Text steps = {.context = context};
+    Printer printer = {.schedule = schedule, dialect, context, steps, steps};
+    append_functions(&steps, &printer, flushes ? "gk_flushed_steps" : "gk_steps");
     const char *prefix = host_prefix(dialect);
     if (flushes)
-        text_printf(text,
+        text_printf(&steps,
                     "GK_KERNEL int gk_steps(" STEPS_PARAMETERS ") {\n"
                     "    size_t mode = %sbegin_flushing();\n"
                     "    int status = gk_flushed_steps(call, team, part, parts);\n"
                     "    %send_flushing(mode);\n"
                     "    return status;\n}\n\n",
                     prefix, prefix);
+    Runtime *runtime = runtime_new(context);
+    append_with_runtime(text, runtime,
+                        format_string(context,
+                                      "%s%s\n// The model's steps. Their kernels follow.\n%s",
+                                      dialect->declarations, text_string(&printer.prototypes),
+                                      text_string(&steps)));
+    append_with_runtime(text, runtime, text_string(&printer.definitions));
+}
+
+void append_hosted_entry(Text *text, const char *run) {
+    text_printf(text,
+                "int " HOSTED_ENTRY "(void *const *buffers, void *workspace, size_t *sizes,\n"
+                "                       void (*mark)(void *, int), void *observer) {\n"
+                "    const graphcc_call call = {buffers, workspace, 0, sizes, mark, observer};\n"
+                "    return %s;\n"
+                "}\n",
+                run);
 }

@@ -22,15 +22,15 @@ typedef struct {
     KernelText (*write_kernel)(const Kernel *kernel, bool is_shared);
     // If set, gk_NAME is called as this prefix and NAME, with the arguments of Procedure.apply.
     const char *procedure_prefix;
+    const char *declarations; // that go before the steps
 } Dialect;
-
-// The kernel as vector C on the routines of runtime/.
-KernelText write_native_kernel(const Kernel *kernel, bool is_shared);
 
 #define STEPS_PARAMETERS "const graphcc_call *call, unsigned *team, int part, int parts"
 
-// Appends the kernels, then `static int gk_steps(STEPS_PARAMETERS)`. Up to schedule->threads
-// threads may call that at once, with one team as runtime/threads.h describes.
+// Appends `static int gk_steps(STEPS_PARAMETERS)`, the runtime and the kernels. Up to
+// schedule->threads threads may call it at once, with one team as runtime/host/threads.h describes.
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect);
+// Appends HOSTED_ENTRY, which returns `run`: code in terms of `call`.
+void append_hosted_entry(Text *text, const char *run);
 
 #endif

@@ -1,7 +1,7 @@
 // Copies the user's C, and wraps its functions.
 #include "emit/user_code.h"
 
-#include "emit/scalar.h"
+#include "emit/scalars/values.h"
 
 static void append_head(Text *text, const UserFunction *function) {
     text_printf(text, "%s " WRAPPER_PREFIX "%s(", value_type(function->result), function->name);

@@ -2,8 +2,17 @@
 #include "emit/writer.h"
 
 Writer writer_new(Context *context) {
-    return (Writer){
-        .context = context, .text = {.context = context}, .depth = 1, .vector_axis = -1};
+    return (Writer){.context = context,
+                    .text = {.context = context},
+                    .depth = 1,
+                    .vector_axis = -1,
+                    .row_axis = -1};
+}
+
+bool expr_varies(const Writer *writer, Expr e) {
+    return (writer->vector_axis >= 0 && (e->axes & axis_bit(writer->vector_axis))) ||
+           (writer->row_axis >= 0 && (e->axes & axis_bit(writer->row_axis))) ||
+           (writer->is_accumulator_vector && (e->has & HAS_ACCUMULATOR));
 }
 
 static void write_formatted(Writer *writer, const char *format, va_list arguments,

@@ -38,13 +38,16 @@ typedef struct Writer {
     bool is_strict; // floats are volatile, so that no compiler fuses or reorders their steps
     Axes used_axes; // the loop variables that have been printed
 
-    // Vector code: the axis whose variable is the first of `lanes` values, or -1.
-    int vector_axis;
+    // The axes whose variables are the first of several values, or -1. Only strips span rows.
+    int vector_axis, row_axis;
     bool is_accumulator_vector;
     bool in_lane; // inside a loop over lanes, where the variable is offset by `lane`
 } Writer;
 
 Writer writer_new(Context *context);
+
+// Whether `e` differs from one of those values to another.
+bool expr_varies(const Writer *writer, Expr e);
 
 void write_line(Writer *writer, const char *format, ...) PRINTF_LIKE(2);
 // Opens a block after the given text, and closes it. Locals made in between are forgotten.

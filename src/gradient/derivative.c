@@ -19,8 +19,7 @@ static Expr and_then(Expr a, Expr b) {
 
 Flow flow_within(Flow flow, Expr condition) {
     Expr on_data = expr_bool(condition->pool, true);
-    ExprList conjuncts = expr_conjuncts(condition);
-    FOR_EACH (conjunct, conjuncts) {
+    FOR_EACH_OF (conjunct, expr_conjuncts(condition)) {
         if (conjunct->has & HAS_LOAD)
             on_data = expr_and(on_data, conjunct);
         else
@@ -164,7 +163,7 @@ static void receive(Flow *total, Flow flow) {
 }
 
 LoadFlowList flow_to_loads(Expr root, Flow flow, TensorTest *is_active, const void *data) {
-    ExprList nodes = expr_nodes(root->pool, &root, 1);
+    ExprList nodes = expr_parts(root);
     Map flows = find_active_nodes(nodes, is_active, data);
     flow.value = expr_cast(flow.value, dtype_computed(root->dtype));
     receive(map_get_pointer(&flows, root), flow);

@@ -18,10 +18,9 @@ Tensor *gradient_variable(Graph *graph, Tensor *tensor) {
 static void activate_outputs(Backward *backward, const Node *node) {
     Context *context = backward->graph->context;
     bool depends = false;
-    TensorList inputs = node_inputs(context, node), outputs = node_outputs(context, node);
-    FOR_EACH (input, inputs)
+    FOR_EACH_OF (input, node_inputs(context, node))
         depends |= adjoint_of(backward, input) != NULL;
-    FOR_EACH (output, outputs)
+    FOR_EACH_OF (output, node_outputs(context, node))
         if (depends)
             activate(backward, output);
 }
@@ -32,8 +31,7 @@ void activate_dependents(Backward *backward, NodeList nodes) {
 }
 
 static bool has_gradient(const Backward *backward, const Node *node) {
-    TensorList outputs = node_outputs(backward->graph->context, node);
-    FOR_EACH (output, outputs) {
+    FOR_EACH_OF (output, node_outputs(backward->graph->context, node)) {
         const Adjoint *adjoint = adjoint_of(backward, output);
         if (adjoint && adjoint->gradient)
             return true;

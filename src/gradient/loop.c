@@ -30,8 +30,7 @@ typedef struct {
 static Map tensors_read(Context *context, NodeList nodes) {
     Map read = {0};
     FOR_EACH (node, nodes) {
-        TensorList inputs = node_inputs(context, node);
-        FOR_EACH (input, inputs)
+        FOR_EACH_OF (input, node_inputs(context, node))
             map_put_pointer(context, &read, input, input);
     }
     return read;
@@ -209,8 +208,7 @@ void backward_loop(Backward *backward, Node *node) {
                          .graph = graph,
                          .forward = &forward,
                          .replay = {.graph = graph}};
-    TensorList inputs = node_inputs(graph->context, node);
-    FOR_EACH (input, inputs)
+    FOR_EACH_OF (input, node_inputs(graph->context, node))
         if (adjoint_of(backward, input))
             PUSH(graph->context, reversal.read, input);
     record_tapes(&reversal, node);

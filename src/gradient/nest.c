@@ -74,8 +74,7 @@ static void scatter_flow(Backward *backward, Shape box, Expr load, Flow flow) {
     for (int axis = 0; axis < load->count && !expr_equals(flow.when, 1); axis++)
         flow.where =
             expr_and(flow.where, index_within(load->operands[axis], tensor->shape.at[axis]));
-    ExprList conjuncts = expr_conjuncts(flow.where);
-    FOR_EACH (conjunct, conjuncts)
+    FOR_EACH_OF (conjunct, expr_conjuncts(flow.where))
         nest_require(&nest, conjunct);
     nest.store = store;
     nest.combine = COMBINE_SUM;
@@ -96,8 +95,7 @@ static Expr keep_gaps(Expr value, Expr incoming) {
 static void backward_body(Backward *backward, const Nest *nest, Flow flow) {
     Expr body = nest->body;
     bool has_gaps = nest_is_map(nest) && adjoint_of(backward, nest->output)->has_gaps;
-    LoadFlowList loads = flow_to_loads(body, flow, is_active, backward);
-    FOR_EACH (item, loads) {
+    FOR_EACH_OF (item, flow_to_loads(body, flow, is_active, backward)) {
         // A map's result has been stored, so it need not be worked out again.
         if (nest_is_map(nest) && op_is_primitive(body->op)) {
             Expr stored = expr_load(nest->output, nest->store);

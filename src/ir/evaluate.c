@@ -10,17 +10,15 @@
 #include "ir/procedure.h"
 
 static int64_t symbol_value(Size symbol, ExprList symbols, const int64_t *values) {
-    for (int k = 0; k < symbols.count; k++)
-        if (symbols.items[k] == symbol)
-            return values[k];
+    if (LIST_HAS(symbols, symbol))
+        return values[LIST_FIND(symbols, symbol)];
     fail_as(symbol->pool->context, FAILURE_INTERNAL, "internal error: size %s has no value",
             symbol->name);
 }
 
 bool size_is_made_of(Size size, ExprList symbols) {
-    FOR_EACH (symbol, symbols)
-        if (symbol == size)
-            return true;
+    if (LIST_HAS(symbols, size))
+        return true;
     for (int k = 0; k < size->count; k++)
         if (!size_is_made_of(size->operands[k], symbols))
             return false;
@@ -127,12 +125,6 @@ static int64_t run_scalar(const Run *run, Expr value) {
     return result;
 }
 
-static void run_measure(Run *run, const Measure *measure) {
-    FOR_EACH (symbol, run->bindings.symbols)
-        if (symbol == measure->symbol)
-            run->values.items[symbol_at] = run_scalar(run, measure->value);
-}
-
 static void run_call(const Run *run, const ProcedureCall *call) {
     int64_t sizes[MAX_AXES];
     for (int k = 0; k < call->sizes.rank; k++)
@@ -157,11 +149,8 @@ static Status run_all(Run *run, NodeList nodes) {
 
 static Status run_loop(Run *run, const Loop *loop) {
     TensorList locals = {0};
-    FOR_EACH (member, loop->body) {
-        TensorList outputs = node_outputs(run->context, member);
-        FOR_EACH (output, outputs)
-            PUSH(run->context, locals, output);
-    }
+    FOR_EACH (member, loop->body)
+        PUSH_ALL(run->context, locals, node_outputs(run->context, member));
     int64_t count = run_size(run, loop->count);
     int slot = bind_symbol(run, loop->counter);
     Status status = run_all(run, loop->entry);
@@ -182,7 +171,10 @@ static Status run_node(Run *run, const Node *node) {
     switch (node->kind) {
     case NODE_CHECK: return run_scalar(run, node->check.condition) ? STATUS_OK : node->check.status;
     case NODE_CALL: run_call(run, &node->call); break;
-    case NODE_MEASURE: run_measure(run, &node->measure); break;
+    case NODE_MEASURE:
+        run->values.items[LIST_FIND(run->bindings.symbols, node->measure.symbol)] =
+            run_scalar(run, node->measure.value);
+        break;
     case NODE_GROUP: return run_group(run, &node->group);
     case NODE_LOOP: return run_loop(run, node->loop);
     case NODE_NEST:
@@ -194,21 +186,13 @@ static Status run_node(Run *run, const Node *node) {
     return STATUS_OK;
 }
 
-static TensorList touched_tensors(Context *context, const Node *node) {
-    TensorList tensors = node_inputs(context, node), outputs = node_outputs(context, node);
-    FOR_EACH (output, outputs)
-        PUSH(context, tensors, output);
-    return tensors;
-}
-
 // Gives a node somewhere to write, and the constants that no node of the graph computes.
 static void prepare_node(Run *run, const Node *node) {
     const void **buffers = run->bindings.buffers;
-    TensorList outputs = node_outputs(run->context, node), inputs = node_inputs(run->context, node);
-    FOR_EACH (output, outputs)
+    FOR_EACH_OF (output, node_outputs(run->context, node))
         if (!buffers[output->id] && !output->data)
             provide_buffer(run, output, run_size(run, shape_count(output->pool, output->shape)));
-    FOR_EACH (input, inputs)
+    FOR_EACH_OF (input, node_inputs(run->context, node))
         if (!buffers[input->id])
             fold_data(input);
 }
@@ -216,7 +200,8 @@ static void prepare_node(Run *run, const Node *node) {
 static Status run_nodes(Run *run, NodeList nodes) {
     TensorList *touched = NEW(run->context, TensorList, nodes.count);
     for (int k = 0; k < nodes.count; k++) {
-        touched[k] = touched_tensors(run->context, nodes.items[k]);
+        touched[k] = node_inputs(run->context, nodes.items[k]);
+        PUSH_ALL(run->context, touched[k], node_outputs(run->context, nodes.items[k]));
         FOR_EACH (tensor, touched[k])
             run->last_use[tensor->id] = k;
     }

@@ -45,8 +45,7 @@ static int64_t count_points(const Sweep *sweep, int begin, int end) {
 
 static Expr largest_load(const Nest *nest) {
     Expr largest = NULL;
-    ExprList loads = nest_loads(nest);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, nest_loads(nest))
         if (!largest || tensor_max_bytes(load->tensor) > tensor_max_bytes(largest->tensor))
             largest = load;
     return largest;

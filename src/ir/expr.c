@@ -254,10 +254,7 @@ static void add_conjuncts(ExprList *list, Expr condition) {
         add_conjuncts(list, condition->operands[1]);
         return;
     }
-    FOR_EACH (known, *list)
-        if (known == condition)
-            return;
-    if (!expr_equals(condition, 1))
+    if (!expr_equals(condition, 1) && !LIST_HAS(*list, condition))
         PUSH(condition->pool->context, *list, condition);
 }
 

@@ -41,6 +41,7 @@ typedef struct {
         Map given_up;         // the tensors that it cannot afford, or that depend on data
     } folding;
     const struct UserCode *user_code; // or NULL
+    const struct Target *target;      // see target_of
 } Pool;
 
 typedef struct ExprNode {

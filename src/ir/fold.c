@@ -186,8 +186,7 @@ void fold_if_small(Tensor *tensor) {
     if (!is_enumerable(tensor, tensor->is_static ? SMALL_WORK : SMALL_COUNT) ||
         shape_max_count(tensor->shape) > SMALL_COUNT)
         return;
-    TensorList inputs = node_inputs(tensor->pool->context, tensor->writer);
-    FOR_EACH (input, inputs)
+    FOR_EACH_OF (input, node_inputs(tensor->pool->context, tensor->writer))
         if (!input->data && !input->elements)
             return;
     if (tensor->is_static)

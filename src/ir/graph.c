@@ -74,6 +74,11 @@ Tuple load_position(Expr load) {
     return position;
 }
 
+Expr load_through(Expr load, const Nest *map) {
+    Tuple position = load_position(load);
+    return expr_substitute(map->body, &position);
+}
+
 bool load_is_in_bounds(Expr load) {
     for (int axis = 0; axis < load->count; axis++)
         if (!expr_equals(index_within(load->operands[axis], load->tensor->shape.at[axis]), 1))
@@ -84,8 +89,7 @@ bool load_is_in_bounds(Expr load) {
 bool is_safe_to_evaluate(Expr e) {
     if (!(e->has & HAS_LOAD))
         return true;
-    ExprList loads = expr_find(e, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(e, OP_LOAD))
         if (!load_is_in_bounds(load))
             return false;
     return true;
@@ -124,8 +128,7 @@ Node *node_new(const Nest *nest, OriginList origins) {
     output->writer = node;
     output->is_static = output->role == TENSOR_INTERNAL && shape_is_fixed(nest->box) &&
                         shape_is_fixed(output->shape);
-    ExprList nodes = nest_nodes(nest);
-    FOR_EACH (e, nodes)
+    FOR_EACH_OF (e, nest_nodes(nest))
         if (e->op == OP_SYMBOL || e->op == OP_CALL || (e->op == OP_LOAD && !e->tensor->is_static))
             output->is_static = false;
     if (nest->base && !nest->base->is_static)
@@ -219,13 +222,9 @@ bool graph_check(Graph *graph, Expr condition, Status status) {
 }
 
 void node_add_origins(Context *context, Node *node, const Node *other) {
-    FOR_EACH (origin, other->origins) {
-        bool known = false;
-        FOR_EACH (own, node->origins)
-            known |= own == origin;
-        if (!known && node->origins.count < MAX_ORIGINS)
+    FOR_EACH (origin, other->origins)
+        if (!LIST_HAS(node->origins, origin) && node->origins.count < MAX_ORIGINS)
             PUSH(context, node->origins, origin);
-    }
 }
 
 static TensorList distinct(TensorList tensors) {

@@ -89,7 +89,8 @@ typedef enum { NODE_NEST, NODE_CHECK, NODE_CALL, NODE_MEASURE, NODE_GROUP, NODE_
 struct Node {
     NodeKind kind;
     OriginList origins;
-    const struct Tuning *tuning; // the tuned kernel that passes/pack.c arranged a nest for, or NULL
+    const struct Tuning *tuning; // the routine that passes/pack.c arranged a nest for, or NULL
+    const char *purpose;         // of a copy that feeds a routine, such as "pad"; or NULL
     struct { // node_inputs remembers its last answer, and the expressions that gave it
         Expr body, guard, finish;
         TensorList inputs;
@@ -115,8 +116,9 @@ typedef struct {
     TensorList inputs, outputs;
     int state_count; // how many of the last outputs feed the last inputs on the next call
     NodeList nodes;
-    ExprList counters;    // of the loops whose bodies are being built, outermost first
-    const Origin *origin; // given to the nodes added from now on; may be NULL
+    ExprList counters;                 // of the loops whose bodies are being built, outermost first
+    const struct PassOptions *options; // once the passes have begun
+    const Origin *origin;              // given to the nodes added from now on; may be NULL
 } Graph;
 
 Graph *graph_new(Context *context);
@@ -145,6 +147,8 @@ int64_t tensor_max_bytes(const Tensor *tensor);
 // One element. A known one, at a constant position, becomes its value.
 Expr expr_load(Tensor *tensor, Tuple position);
 Tuple load_position(Expr load);
+// What a load gives, where `map` defines its tensor.
+Expr load_through(Expr load, const Nest *map);
 // Whether a load is certain to be within its tensor, whatever guards or selects are around it.
 bool load_is_in_bounds(Expr load);
 // Whether every load in `e` is in bounds even where a guard or a select would have skipped it.

@@ -315,7 +315,7 @@ static Interval tensor_interval(Tensor *tensor, int *tensors_left) {
 
 static Sheet sheet_new(Expr root, Interval accumulator, int *tensors_left) {
     Context *context = root->pool->context;
-    Sheet sheet = {.nodes = expr_nodes(root->pool, &root, 1)};
+    Sheet sheet = {.nodes = expr_parts(root)};
     sheet.intervals = NEW(context, Interval, sheet.nodes.count);
     FOR_EACH (e, sheet.nodes) {
         Interval *slot = &sheet.intervals[e_at];

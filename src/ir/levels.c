@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ir/fold.h"
+#include "target/formats.h"
 
 static double real_value(Scalar value, DType dtype) {
     return scalar_cast(value, dtype, DTYPE_FLOAT64).real;
@@ -41,7 +42,7 @@ bool match_widening(Expr e, Widening *parts) {
         return false;
     DType stored = e->operands[0]->dtype;
     *parts = (Widening){e->operands[0], zero, scale};
-    if (stored == DTYPE_FLOAT16)
+    if (is_float_format(stored))
         return e->dtype == DTYPE_FLOAT32 && expr_equals(zero, 0);
     return dtype_info(stored)->bits <= 16 && is_level_of(zero, stored);
 }

@@ -98,8 +98,7 @@ void loop_connect(Graph *graph, Node *node) {
     FOR_EACH (stack, loop->stacks)
         add_copy(&loop->advance, stack.slice, stack.whole, stack.slice->shape, TUPLE(loop->counter),
                  NULL);
-    TensorList outputs = loop_outputs(graph->context, loop);
-    FOR_EACH (output, outputs) {
+    FOR_EACH_OF (output, loop_outputs(graph->context, loop)) {
         output->writer = node;
         output->is_static = false;
     }
@@ -115,8 +114,7 @@ void loop_end(Graph *graph, Loop *loop) {
 }
 
 bool loop_can_export(const Loop *loop, Shape shape) {
-    ExprList parts = expr_nodes(loop->count->pool, shape.at, shape.rank);
-    FOR_EACH (part, parts)
+    FOR_EACH_OF (part, expr_nodes(loop->count->pool, shape.at, shape.rank))
         if (part->op == OP_SYMBOL && part->id >= loop->first_id)
             return false;
     return true;
@@ -126,21 +124,18 @@ NodeList loop_nodes(Context *context, const Loop *loop) {
     NodeList nodes = {0};
     const NodeList parts[] = {loop->entry, loop->body, loop->advance};
     for (int k = 0; k < COUNT_OF(parts); k++)
-        FOR_EACH (node, parts[k])
-            PUSH(context, nodes, node);
+        PUSH_ALL(context, nodes, parts[k]);
     return nodes;
 }
 
 TensorList loop_inputs(Context *context, const Loop *loop,
                        TensorList (*inputs_of)(Context *, const Node *)) {
     TensorSet written = {0}, inputs = {0};
-    NodeList nodes = loop_nodes(context, loop);
-    FOR_EACH (node, nodes) {
+    FOR_EACH_OF (node, loop_nodes(context, loop)) {
         tensor_set_add_all(&written, node_outputs(context, node), NULL);
         tensor_set_add_all(&inputs, inputs_of(context, node), &written);
     }
-    ExprList loads = expr_find(loop->condition, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(loop->condition, OP_LOAD))
         if (!tensor_set_has(&written, load->tensor))
             tensor_set_add(&inputs, load->tensor);
     return inputs.list;

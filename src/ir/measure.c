@@ -147,8 +147,7 @@ Index graph_measure_checked(Graph *graph, const char *name, Expr value, int64_t 
 bool graph_is_data(const Graph *graph, Expr e) {
     ExprList symbols = expr_find(e, OP_SYMBOL);
     FOR_EACH (known, graph->measured)
-        FOR_EACH (symbol, symbols)
-            if (known.is_data && symbol == index_term(known.index, 0).product)
-                return true;
+        if (known.is_data && LIST_HAS(symbols, index_term(known.index, 0).product))
+            return true;
     return e->has & HAS_LOAD;
 }

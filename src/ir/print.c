@@ -3,13 +3,13 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/map.h"
 #include "ir/function.h"
 #include "ir/loop.h"
 #include "ir/numeral.h"
 #include "ir/procedure.h"
+#include "routines/routine.h"
 
 // How tightly an expression binds.
 typedef enum { LEVEL_ANY, LEVEL_LOGIC, LEVEL_TEST, LEVEL_SUM, LEVEL_PRODUCT, LEVEL_ATOM } Level;
@@ -179,7 +179,7 @@ static void print_named(Printer *printer) {
 
 const char *expr_text(Expr e) {
     Text text = {.context = e->pool->context};
-    Printer printer = printer_for(&text, expr_nodes(e->pool, &e, 1));
+    Printer printer = printer_for(&text, expr_parts(e));
     print_expr(&printer, e, LEVEL_ANY);
     print_named(&printer);
     return text_string(&text);
@@ -233,7 +233,8 @@ static void print_reduction(Printer *printer, const Nest *nest) {
     text_add(text, ")");
 }
 
-static void print_nest(Text *text, const Nest *nest) {
+static void print_nest(Text *text, const Node *node) {
+    const Nest *nest = &node->nest;
     static const char *const signs[] = {"=", "+=", "*=", "max=", "min="};
     Printer printer = printer_for(text, nest_nodes(nest));
     text_printf(text, "%s: %s", tensor_text(nest->output), type_text(nest->output));
@@ -250,6 +251,10 @@ static void print_nest(Text *text, const Nest *nest) {
         print_reduction(&printer, nest);
     else
         print_terms_of(&printer, nest);
+    if (node->tuning)
+        text_printf(text, " by %s", node->tuning->routine->name);
+    if (node->tuning && node->tuning->transformed)
+        text_printf(text, "(%d, %s)", node->tuning->side, tensor_text(node->tuning->transformed));
     print_named(&printer);
 }
 
@@ -296,7 +301,7 @@ static void print_loop(Text *text, const Loop *loop, int indent) {
 static void print_indented(Text *text, const Node *node, int indent) {
     text_printf(text, "%*s", indent, "");
     switch (node->kind) {
-    case NODE_NEST: print_nest(text, &node->nest); break;
+    case NODE_NEST: print_nest(text, node); break;
     case NODE_GROUP: print_group(text, &node->group, indent); break;
     case NODE_LOOP: print_loop(text, node->loop, indent); break;
     case NODE_CALL: print_call(text, &node->call); break;
@@ -325,13 +330,12 @@ void print_graph(Text *text, const Graph *graph) {
         text_printf(text, "input %s: %s\n", tensor_text(input), type_text(input));
     bool *is_shown = NEW(context, bool, graph->pool->tensor_count);
     FOR_EACH (node, graph->nodes) {
-        TensorList inputs = node_inputs(context, node), outputs = node_outputs(context, node);
-        FOR_EACH (input, inputs) {
+        FOR_EACH_OF (input, node_inputs(context, node)) {
             if (input->is_static && !is_shown[input->id])
                 text_printf(text, "constant %s: %s\n", tensor_text(input), type_text(input));
             is_shown[input->id] = true;
         }
-        FOR_EACH (output, outputs)
+        FOR_EACH_OF (output, node_outputs(context, node))
             is_shown[output->id] = true;
         print_node(text, node);
     }

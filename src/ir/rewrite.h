@@ -16,6 +16,7 @@ Expr expr_replace(Expr e, Expr old, Expr replacement);
 
 // The distinct nodes under the roots, each after its operands. NULL roots are skipped.
 ExprList expr_nodes(Pool *pool, const Expr *roots, int count);
+static inline ExprList expr_parts(Expr root) { return expr_nodes(root->pool, &root, 1); }
 // The distinct nodes of one kind in `e`, or under the roots.
 ExprList expr_find(Expr e, Op op);
 ExprList expr_find_under(Pool *pool, const Expr *roots, int count, Op op);

@@ -3,6 +3,7 @@
 
 #include "ir/loop.h"
 #include "ir/print.h"
+#include "routines/routine.h"
 
 typedef enum { UNWRITTEN, WRITTEN, OUT_OF_SCOPE } TensorState;
 
@@ -30,13 +31,6 @@ static void verify_read(const Verifier *verifier, const Tensor *tensor) {
             "a tensor is read before it is written");
     require(verifier, !tensor->is_static || tensor->data || tensor->writer,
             "a constant has neither data nor a writer");
-}
-
-static bool is_in_scope(const Verifier *verifier, Size symbol) {
-    FOR_EACH (known, verifier->symbols)
-        if (known == symbol)
-            return true;
-    return false;
 }
 
 static bool has_sound_types(Expr e) {
@@ -67,7 +61,7 @@ static void verify_nodes(const Verifier *verifier, ExprList nodes, const Shape *
         if (e->op == OP_LOAD)
             verify_read(verifier, e->tensor);
         if (e->op == OP_SYMBOL)
-            require(verifier, is_in_scope(verifier, e), "a symbol is out of scope");
+            require(verifier, LIST_HAS(verifier->symbols, e), "a symbol is out of scope");
         if (e->op == OP_VARIABLE)
             require(verifier,
                     e->value.integer < box->rank && e->operands[0] == box->at[e->value.integer],
@@ -81,7 +75,7 @@ static void verify_sizes(const Verifier *verifier, const Shape *shape) {
         require(verifier, expr_is_index(size) && !size->axes && !expr_find(size, OP_CLAMP).count,
                 "a size is not a size");
         if (!expr_is_constant(size))
-            verify_nodes(verifier, expr_nodes(size->pool, &size, 1), &(Shape){0});
+            verify_nodes(verifier, expr_parts(size), &(Shape){0});
     }
 }
 
@@ -107,8 +101,7 @@ static void verify_form(const Verifier *verifier, const Nest *nest) {
                 "a reduction does not start from a constant of its body's type");
         require(verifier, !(nest->finish->axes & nest_reduced_axes(nest)),
                 "a finish uses a reduced axis");
-        ExprList totals = expr_find(nest->finish, OP_ACCUMULATOR);
-        FOR_EACH (total, totals)
+        FOR_EACH_OF (total, expr_find(nest->finish, OP_ACCUMULATOR))
             require(verifier, total->dtype == nest->body->dtype,
                     "the accumulator's type is not the body's");
     }
@@ -130,6 +123,16 @@ static void verify_store(const Verifier *verifier, const Nest *nest) {
     require(verifier, state == UNWRITTEN || !output->is_static, "a constant has several writers");
 }
 
+static void verify_tuning(const Verifier *verifier, const Nest *nest, const Tuning *tuning) {
+    require(verifier,
+            nest->combine == tuning->routine->combine && tuning->batch_axes < nest->kept &&
+                (!tuning->routine->pack ||
+                 (nest_is_sum_of_products(nest) && tuned_weights(nest)->op == OP_LOAD)) &&
+                tuned_input(verifier->node)->op == OP_LOAD &&
+                can_run_routine(nest, tuning, &(Geometry){0}),
+            "a nest is not in the form that its routine takes");
+}
+
 static void verify_nest(Verifier *verifier, const Nest *nest) {
     const Node *node = verifier->node;
     verifier->node = NULL; // it could not be printed
@@ -140,6 +143,8 @@ static void verify_nest(Verifier *verifier, const Nest *nest) {
     verify_form(verifier, nest);
     verify_store(verifier, nest);
     verify_nodes(verifier, nest_nodes(nest), &nest->box);
+    if (node->tuning)
+        verify_tuning(verifier, nest, node->tuning);
     verifier->states[nest->output->id] = WRITTEN;
 }
 
@@ -179,7 +184,7 @@ static void verify_loop(Verifier *verifier, const Node *node) {
     verifier->node = node;
     PUSH(verifier->context, verifier->symbols, loop->counter);
     require(verifier, loop->condition->dtype == DTYPE_BOOL, "a loop's condition is not a bool");
-    verify_nodes(verifier, expr_nodes(loop->count->pool, &loop->condition, 1), &(Shape){0});
+    verify_nodes(verifier, expr_parts(loop->condition), &(Shape){0});
     FOR_EACH (member, loop->body)
         verify_node(verifier, member);
     FOR_EACH (copy, loop->advance)
@@ -191,10 +196,9 @@ static void verify_loop(Verifier *verifier, const Node *node) {
 }
 
 static void verify_check(const Verifier *verifier, const Check *check) {
-    Expr condition = check->condition;
-    require(verifier, condition->dtype == DTYPE_BOOL && check->status != STATUS_OK,
+    require(verifier, check->condition->dtype == DTYPE_BOOL && check->status != STATUS_OK,
             "a check needs a bool and a failing status");
-    verify_nodes(verifier, expr_nodes(condition->pool, &condition, 1), &(Shape){0});
+    verify_nodes(verifier, expr_parts(check->condition), &(Shape){0});
 }
 
 static void verify_call(Verifier *verifier, const ProcedureCall *call) {
@@ -210,7 +214,7 @@ static void verify_call(Verifier *verifier, const ProcedureCall *call) {
 
 static void verify_measure(Verifier *verifier, const Measure *measure) {
     require(verifier, measure->value->dtype == DTYPE_INT64, "a size is not an int64");
-    verify_nodes(verifier, expr_nodes(measure->value->pool, &measure->value, 1), &(Shape){0});
+    verify_nodes(verifier, expr_parts(measure->value), &(Shape){0});
     PUSH(verifier->context, verifier->symbols, measure->symbol);
 }
 

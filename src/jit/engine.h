@@ -6,9 +6,6 @@
 
 typedef enum { ENGINE_TCC, ENGINE_CC } Engine;
 
-// The code lives as long as the graph's context.
-HostedEntry *engine_load(const Schedule *schedule, Engine engine);
-
 // The system's compiler and dlopen, with a cache on disk.
 HostedEntry *load_with_cc(const Schedule *schedule);
 
@@ -18,5 +15,11 @@ InstructionSet best_instruction_set(void);
 
 // libtcc, and kernels that are built into libgraphcc.
 HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set);
+
+// The code lives as long as the graph's context.
+static inline HostedEntry *engine_load(const Schedule *schedule, Engine engine) {
+    return engine == ENGINE_CC ? load_with_cc(schedule)
+                               : load_with_tcc(schedule, best_instruction_set());
+}
 
 #endif

@@ -10,8 +10,7 @@
 
 #include "base/fork.h"
 
-#define GK_HAS_THREADS
-#include "runtime/threads.h"
+#include "runtime/host/threads.h"
 
 enum { SPINS = 2000, YIELDS = 1000 };
 
@@ -67,12 +66,6 @@ void team_barrier(Team *team, int parts) {
         pthread_mutex_unlock(&team->lock);
     }
 }
-
-int team_claim(unsigned *counters, int part, int parts, int each) {
-    return gk_claim(counters, part, parts, each);
-}
-
-void team_follow(unsigned *counters, int part) { gk_follow(counters, part); }
 
 static void *serve(void *argument) {
     const Member *member = argument;

@@ -18,8 +18,4 @@ int team_run(Team *team, TeamWork *work, const void *argument);
 // Returns when all `parts` have called it.
 void team_barrier(Team *team, int parts);
 
-// gk_claim and gk_follow of runtime/threads.h, which libtcc cannot compile.
-int team_claim(unsigned *counters, int part, int parts, int each);
-void team_follow(unsigned *counters, int part);
-
 #endif

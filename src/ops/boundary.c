@@ -90,8 +90,7 @@ static void quantize_inputs(Graph *graph) {
     for (int state = 0; state < graph->state_count; state++)
         entries[graph_state(graph, state)->id]->needs_floats = true;
     FOR_EACH (node, graph->nodes) {
-        TensorList tensors = node_inputs(context, node);
-        FOR_EACH (tensor, tensors)
+        FOR_EACH_OF (tensor, node_inputs(context, node))
             if (entries[tensor->id])
                 add_reader(context, entries, node, tensor);
     }
@@ -106,8 +105,7 @@ static void quantize_output(Tensor *output) {
     Nest *copy = &output->writer->nest;
     Expr value = copy->body;
     while (value->op == OP_LOAD && is_plain_map(value->tensor->writer)) {
-        Tuple position = load_position(value);
-        value = expr_substitute(value->tensor->writer->nest.body, &position);
+        value = load_through(value, &value->tensor->writer->nest);
     }
     Widening parts;
     if (!match_widening(value, &parts) || !dtype_is_integer(parts.load->dtype) ||

@@ -31,8 +31,7 @@ static void require_name(const Scope *scope, const char *option, const char *nam
     FOR_EACH (constant, scope->model->constants)
         PUSH(context, names, constant.name);
     FOR_EACH (node, scope->model->nodes)
-        FOR_EACH (output, node.outputs)
-            PUSH(context, names, output);
+        PUSH_ALL(context, names, node.outputs);
     if (strings_find(names, name) < 0)
         fail_as(context, FAILURE_USAGE, "%s: the model has no tensor named \"%s\"%s", option, name,
                 suggest(context, name, names.items, names.count));
@@ -46,8 +45,7 @@ static const char *option_name(const DerivativeRequest *request) {
 StringList prepare_derivatives(Scope *scope, StringList outputs) {
     Build *build = scope->build;
     StringList wanted = {0};
-    FOR_EACH (name, outputs)
-        PUSH(build->context, wanted, name);
+    PUSH_ALL(build->context, wanted, outputs);
     mark_node_variables(build, scope->model, &(Map){0}, 0);
     FOR_EACH (request, build->options->derivatives) {
         if (request.result) {

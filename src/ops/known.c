@@ -26,8 +26,7 @@ static TensorList find_ancestors(Context *context, Tensor *tensor) {
     FOR_EACH (next, found) {
         if (!next->writer || next->data)
             continue;
-        TensorList inputs = node_inputs(context, next->writer);
-        FOR_EACH (input, inputs) {
+        FOR_EACH_OF (input, node_inputs(context, next->writer)) {
             if (!map_get_pointer(&seen, input))
                 PUSH(context, found, input);
             map_put_pointer(context, &seen, input, input);
@@ -112,8 +111,7 @@ static const void *evaluate_on_examples(const Build *build, Tensor *tensor) {
     FOR_EACH (node, build->graph->nodes) // checks of sizes keep the loads in bounds
         if (node->kind == NODE_CHECK && can_probe(build->graph, node))
             PUSH(context, probe.nodes, node);
-    TensorList ancestors = find_ancestors(context, tensor);
-    FOR_EACH (ancestor, ancestors) {
+    FOR_EACH_OF (ancestor, find_ancestors(context, tensor)) {
         if (ancestor->data)
             continue;
         if (ancestor->writer && !can_probe(build->graph, ancestor->writer))
@@ -164,8 +162,7 @@ static bool examples_decide(const Call *call, Tensor *tensor) {
         shape_max_count(tensor->shape) > MAX_EXAMPLE_ELEMENTS ||
         call_has_bound(call, call_size_name(call)))
         return false;
-    TensorList ancestors = find_ancestors(call->context, tensor);
-    FOR_EACH (ancestor, ancestors)
+    FOR_EACH_OF (ancestor, find_ancestors(call->context, tensor))
         if (!ancestor->data && (ancestor->writer ? !can_probe(build->graph, ancestor->writer)
                                                  : !example_for(build, ancestor)))
             return false;

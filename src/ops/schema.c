@@ -128,8 +128,7 @@ static void append_name(Text *text, const Operator *row) {
 static void append_each_row(Text *text, Catalog *catalog,
                             void (*append_row)(Text *, const Operator *)) {
     const char *separator = "\n  ";
-    StringList names = catalog_names(catalog);
-    FOR_EACH (name, names) {
+    FOR_EACH_OF (name, catalog_names(catalog)) {
         if (operator_domain(text->context, name))
             continue;
         text_add(text, separator);

@@ -12,8 +12,7 @@
 StringList with_state_outputs(const Scope *scope, StringList outputs) {
     Context *context = scope->build->context;
     StringList declared = model_output_names(context, scope->model), all = {0};
-    FOR_EACH (name, outputs)
-        PUSH(context, all, name);
+    PUSH_ALL(context, all, outputs);
     FOR_EACH (pair, scope->build->options->states)
         if (strings_find(declared, pair.output) >= 0 && strings_find(all, pair.output) < 0)
             PUSH(context, all, pair.output);

@@ -1,7 +1,6 @@
 // Writes a model as a JSON graph, with one line for each input, constant, node and output.
 #include <inttypes.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"

@@ -446,7 +446,6 @@ Model *onnx_parse_model(Context *context, const char *path, const void *data, si
     }
     read_graph_into(&reader, model, message_child(file, MODEL_GRAPH), NULL);
     PUSH(context, model->files, path);
-    FOR_EACH (external, reader.files.paths)
-        PUSH(context, model->files, external);
+    PUSH_ALL(context, model->files, reader.files.paths);
     return model;
 }

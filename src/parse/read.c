@@ -10,7 +10,20 @@
 #include "parse/onnx.h"
 #include "parse/tile.h"
 
-typedef enum { FORMAT_ONNX, FORMAT_JSON, FORMAT_TILE } Format;
+typedef struct {
+    const char *extension;
+    const char *opening; // its first letters, for a file with some other extension
+    // One of these is set.
+    Model *(*parse_text)(Context *context, const char *path, const char *text);
+    Model *(*parse_bytes)(Context *context, const char *path, const void *data, size_t bytes);
+} FileFormat;
+
+// An ONNX model starts with the tag of its ir_version field.
+static const FileFormat file_formats[] = {
+    {".json", "{\"", json_parse_model, NULL},
+    {".tile", "function", tile_parse_model, NULL},
+    {".onnx", "\x08", NULL, onnx_parse_model},
+};
 
 // Enough of the start of a text, in any encoding, to tell its language: the ASCII without spaces.
 static void first_letters(Bytes contents, char *letters, size_t count) {
@@ -23,33 +36,32 @@ static void first_letters(Bytes contents, char *letters, size_t count) {
     }
 }
 
-static Format model_format(Context *context, const char *path, Bytes contents) {
-    if (path_has_extension(path, ".json"))
-        return FORMAT_JSON;
-    if (path_has_extension(path, ".tile"))
-        return FORMAT_TILE;
-    char start[sizeof "function"] = "";
+// A text's extension decides; then the contents do, so that a text with the wrong name is read.
+static const FileFormat *find_file_format(Context *context, const char *path, Bytes contents) {
+    const FileFormat *by_extension = NULL, *by_contents = NULL;
+    char start[16] = "";
     first_letters(contents, start, sizeof start - 1);
-    if (strncmp(start, "{\"", 2) == 0)
-        return FORMAT_JSON;
-    if (strcmp(start, "function") == 0)
-        return FORMAT_TILE;
-    // An ONNX model starts with the tag of its ir_version field.
-    if (!path_has_extension(path, ".onnx") && !bytes_start_with(contents, "\x08"))
+    for (const FileFormat *row = file_formats; row < file_formats + COUNT_OF(file_formats); row++) {
+        if (path_has_extension(path, row->extension))
+            by_extension = row;
+        if (bytes_start_with(row->parse_text ? (Bytes){start, strlen(start)} : contents,
+                             row->opening))
+            by_contents = row;
+    }
+    if (!by_extension && !by_contents)
         fail(context, "this is not a model that graphcc reads; give a .onnx, .json or .tile file");
-    return FORMAT_ONNX;
+    return !by_contents || (by_extension && by_extension->parse_text) ? by_extension : by_contents;
 }
 
 Model *read_model_bytes(Context *context, const char *path, const void *data, size_t bytes) {
     Bytes contents = {data, bytes};
     const char *outer_place = enter_file(context, path);
     refuse_foreign_model(context, path, contents);
-    Format format = model_format(context, path, contents);
-    const char *text = format == FORMAT_ONNX ? NULL : source_decode(context, data, bytes);
+    const FileFormat *format = find_file_format(context, path, contents);
+    const char *text = format->parse_text ? source_decode(context, data, bytes) : NULL;
     context->place = outer_place;
-    if (format == FORMAT_ONNX)
-        return onnx_parse_model(context, path, data, bytes);
-    return (format == FORMAT_JSON ? json_parse_model : tile_parse_model)(context, path, text);
+    return format->parse_text ? format->parse_text(context, path, text)
+                              : format->parse_bytes(context, path, data, bytes);
 }
 
 Model *read_model(Context *context, const char *path) {

@@ -3,9 +3,9 @@
 #include <math.h>
 
 #include "base/map.h"
+#include "ir/axes.h"
 #include "ir/fold.h"
 #include "ir/levels.h"
-#include "passes/hoist.h"
 #include "passes/passes.h"
 
 // Constants beyond these could overflow, vanish or absorb their operand when they are regrouped.
@@ -150,15 +150,13 @@ static bool shorten_chain(Graph *graph, Nest *nest) {
     return false;
 }
 
-void fuse_affine(Graph *graph) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
-    FOR_EACH (node, nodes) {
+void affine_pass(Graph *graph) {
+    FOR_EACH_OF (node, take_nodes(graph)) {
         Nest *nest = &node->nest;
         bool goes_on = node->kind == NODE_NEST && !nest->output->is_static && !nest->base;
         while (goes_on)
             goes_on = shorten_chain(graph, nest);
         PUSH(graph->context, graph->nodes, node);
     }
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

@@ -2,33 +2,26 @@
 // in cache. Rows where windows overlap are kept from the band before, or are computed twice if
 // threads are to take bands of their own.
 #include "base/integer.h"
-#include "passes/chain.h"
-#include "passes/kernel.h"
-#include "passes/paired.h"
 #include "passes/passes.h"
-#include "passes/tiling.h"
+#include "tiling/chain.h"
+#include "tiling/group.h"
 
-enum {
-    LARGE_TENSOR_BYTES = 1024 * 1024,
-    BAND_BYTES = 320 * 1024,   // of the temporaries
-    WEIGHT_BYTES = 128 * 1024, // of one member: every band reads them again
-    MAX_ADDED_PERCENT = 20,    // of the chain's time, as if there were no cache
-};
+enum { MAX_ADDED_PERCENT = 20 }; // of the chain's time, as if there were no cache
 
+// Every band reads a member's weights again.
 static bool can_join(const Node *node, const Uses *uses) {
-    if (!can_be_tiled(node, uses))
-        return false;
-    const Tuning *tuning = node->tuning;
-    return !tuning || !tuning->has_weights ||
-           (!tuning->transformed && tensor_max_bytes(tuned_weights(node)->tensor) <= WEIGHT_BYTES);
+    return can_be_tiled(node, uses) &&
+           (!has_weights(node) ||
+            (!node->tuning->transformed && tensor_max_bytes(tuned_weights(&node->nest)->tensor) <=
+                                               second_cache(node->nest.pool, 2)));
 }
 
 static bool feeds(const Node *node, const Node *next, const Uses *uses) {
     if (!can_join(node, uses) || !can_join(next, uses))
         return false;
     const Uses *use = &uses[node->nest.output->id];
-    return tensor_max_bytes(node->nest.output) >= LARGE_TENSOR_BYTES && !use->is_pinned &&
-           use->readers.count == 1 && use->readers.items[0] == next;
+    return tensor_max_bytes(node->nest.output) >= second_cache(node->nest.pool, 16) &&
+           !use->is_pinned && use->readers.count == 1 && use->readers.items[0] == next;
 }
 
 // Cuts the output's outermost axis ever finer, then the next, until the temporaries fit.
@@ -49,7 +42,7 @@ static bool choose_bands(Chain *chain, int first, int last, bool slides) {
         for (int64_t bands = 2; cut->step > 1; bands += round_up(ceil_divide(bands, 8), 2)) {
             cut->step = ceil_divide(extent, bands);
             if (chain_walk(chain, first, last, &cutting) &&
-                chain_temporary_bytes(chain) <= BAND_BYTES)
+                chain_temporary_bytes(chain) <= second_cache(output->pool, 5))
                 return chain_cycles(chain) * 100 <= whole_cycles * (100 + MAX_ADDED_PERCENT);
         }
     }
@@ -58,14 +51,14 @@ static bool choose_bands(Chain *chain, int first, int last, bool slides) {
 
 // The bands' shape decides whether a product is paired, and so how it rounds. That must not depend
 // on the number of threads.
-static bool can_slide(Node *const *nodes, int count, const PassOptions *options) {
+static bool can_slide(Node *const *nodes, int count, int threads) {
     for (int k = 0; k < count; k++)
-        if (may_be_paired(nodes[k]))
+        if (may_be_refined_late(nodes[k]))
             return false;
-    return options->threads <= 1;
+    return threads <= 1;
 }
 
-void group_bands(Graph *graph, const PassOptions *options) {
+void bands_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     Node **nodes = graph->nodes.items;
     Chain *chain = NULL;
@@ -75,9 +68,9 @@ void group_bands(Graph *graph, const PassOptions *options) {
             last++;
         if (last == first)
             continue;
-        bool slides = can_slide(nodes + first, last - first + 1, options);
+        bool slides = can_slide(nodes + first, last - first + 1, graph->options->threads);
         if (!chain)
-            chain = chain_new(survey_nodes(graph, graph->nodes, options->threads));
+            chain = chain_new(survey_nodes(graph, graph->nodes, graph->options->threads));
         while (last > first && !choose_bands(chain, first, last, slides))
             last--;
         Node *group = last > first ? chain_group(chain, slides && chain->has_overlap) : NULL;

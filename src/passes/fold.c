@@ -2,9 +2,7 @@
 // huge fill or a widened weight, stays a loop; packed weights always fold.
 #include "ir/fold.h"
 #include "base/integer.h"
-#include "passes/kernel.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 enum { SMALL_CONSTANT_BYTES = 256 * 1024 };
 
@@ -15,16 +13,15 @@ static int64_t *count_source_bytes(const Graph *graph) {
         if (node->kind != NODE_NEST || !node->nest.output->is_static)
             continue;
         int64_t *total = &sources[node->nest.output->id];
-        TensorList inputs = node_inputs(graph->context, node);
-        FOR_EACH (input, inputs)
+        FOR_EACH_OF (input, node_inputs(graph->context, node))
             *total =
                 saturating_add(*total, input->data ? tensor_max_bytes(input) : sources[input->id]);
     }
     return sources;
 }
 
-void fold_constants(Graph *graph) {
-    fuse_static_maps(graph);
+void fold_pass(Graph *graph) {
+    substitute(graph, SWEEP_STATIC);
     const int64_t *sources = count_source_bytes(graph);
     bool *is_read = BY_TENSOR(graph, bool);
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
@@ -32,14 +29,13 @@ void fold_constants(Graph *graph) {
         const Tensor *output = node->kind == NODE_NEST ? node->nest.output : NULL;
         if (output && output->is_static && (output->data || !is_read[output->id]))
             continue;
-        if (node->tuning && node->tuning->has_weights && !node->tuning->transformed)
-            fold_data(tuned_weights(node)->tensor);
-        TensorList inputs = kernel_inputs(graph->context, node);
-        FOR_EACH (input, inputs) {
+        if (has_weights(node) && !node->tuning->transformed)
+            fold_data(tuned_weights(&node->nest)->tensor);
+        FOR_EACH_OF (input, kernel_inputs(graph->context, node)) {
             is_read[input->id] = true;
             if (tensor_max_bytes(input) <= larger(SMALL_CONSTANT_BYTES, sources[input->id]))
                 fold_data(input);
         }
     }
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

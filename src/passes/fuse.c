@@ -1,20 +1,12 @@
 // Fusion by substitution: a load of a tensor becomes the expression that defines the tensor.
 // Each sweep runs backwards, so that a node's readers have their final form when it is reached.
 #include "base/map.h"
+#include "ir/axes.h"
 #include "ir/levels.h"
-#include "passes/axes.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 // Limits on one nest's expressions, which bound the work for each node.
 enum { MAX_FUSED_NODES = 200, MAX_FUSED_DEPTH = 64 };
-
-typedef enum {
-    SWEEP_MAPS,      // views into anything, maps into maps
-    SWEEP_EPILOGUES, // reductions into maps
-    SWEEP_PROLOGUES, // maps into anything
-    SWEEP_STATIC,    // static maps into static nests
-} Sweep;
 
 typedef struct {
     Context *context;
@@ -22,14 +14,6 @@ typedef struct {
     NodeList *readers; // by tensor id; only those that the sweep has passed
     Map large;         // the nodes that are too large to take any more
 } Fuser;
-
-static bool contains(Expr root, Expr part) {
-    ExprList found = expr_find(root, part->op);
-    FOR_EACH (e, found)
-        if (e == part)
-            return true;
-    return false;
-}
 
 static bool has_computed_position(Expr load) {
     for (int axis = 0; axis < load->count; axis++)
@@ -47,11 +31,11 @@ static bool is_view(const Nest *map) {
 
 // Whether every element of `tensor` would still be computed at most once.
 static bool reads_once(const Nest *reader, const Tensor *tensor) {
+    ExprList inner =
+        expr_find_under(reader->pool, (Expr[]){reader->body, reader->guard}, 2, OP_LOAD);
     double reads = 0;
-    ExprList loads = loads_of(reader, tensor);
-    FOR_EACH (load, loads) {
-        bool is_inner = !nest_is_reduction(reader) || contains(reader->body, load) ||
-                        contains(reader->guard, load);
+    FOR_EACH_OF (load, loads_of(reader, tensor)) {
+        bool is_inner = !nest_is_reduction(reader) || LIST_HAS(inner, load);
         reads += count_points(reader, first_axes(is_inner ? reader->box.rank : reader->kept));
     }
     return reads <= (double)shape_max_count(tensor->shape);
@@ -62,8 +46,7 @@ static int count_irregular_loads(Nest nest) {
     if (nest.body->has & HAS_DIVISION)
         split_divided_axes(&nest);
     int count = 0;
-    ExprList loads = expr_find(nest.body, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(nest.body, OP_LOAD))
         count += !load->tensor->is_static && !index_is_affine(load_offset(load), load->axes);
     return count;
 }
@@ -74,18 +57,14 @@ static bool is_too_large(const Nest *nest) {
 
 static Expr inline_load(Expr e, void *data) {
     const Nest *map = data;
-    if (e->op != OP_LOAD || e->tensor != map->output)
-        return e;
-    Tuple position = load_position(e);
-    return expr_substitute(map->body, &position);
+    return e->op == OP_LOAD && e->tensor == map->output ? load_through(e, map) : e;
 }
 
 // Whether the map's levels take less memory than what they are made from.
 static bool narrows(const Nest *map) {
     if (!dtype_is_byte(map->output->dtype) || map->output->is_static)
         return false;
-    ExprList loads = nest_loads(map);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, nest_loads(map))
         if (load->axes && !load->tensor->is_static && dtype_bytes(load->dtype) > 1)
             return true;
     return false;
@@ -190,7 +169,7 @@ static bool fuse_node(Fuser *fuser, Node *node, TensorList inputs) {
     return is_needed;
 }
 
-static void sweep(Graph *graph, Sweep kind) {
+void substitute(Graph *graph, Sweep kind) {
     Context *context = graph->context;
     Fuser fuser = {context, kind, BY_TENSOR(graph, NodeList), {0}};
     for (int position = graph->nodes.count - 1; position >= 0; position--) {
@@ -207,13 +186,9 @@ static void sweep(Graph *graph, Sweep kind) {
     compact_nodes(&graph->nodes);
 }
 
-void fuse_maps(Graph *graph) { sweep(graph, SWEEP_MAPS); }
-
-void fuse_reductions(Graph *graph) {
-    sweep(graph, SWEEP_MAPS);
-    sweep(graph, SWEEP_EPILOGUES);
-    sweep(graph, SWEEP_PROLOGUES);
-    remove_dead_nodes(graph);
+void fuse_pass(Graph *graph) {
+    substitute(graph, SWEEP_MAPS);
+    substitute(graph, SWEEP_EPILOGUES);
+    substitute(graph, SWEEP_PROLOGUES);
+    prune_pass(graph);
 }
-
-void fuse_static_maps(Graph *graph) { sweep(graph, SWEEP_STATIC); }

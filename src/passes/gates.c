@@ -1,8 +1,7 @@
 // A run-time scale on a product's input channels, as in squeeze-and-excite, moves to the weights
 // where they are much the smaller. The scaled input then never exists.
-#include "passes/axes.h"
+#include "ir/axes.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 enum { PACKING_COST = 6 }; // of a weight at run time, against that of scaling an input
 
@@ -16,8 +15,7 @@ static Expr gated_input(Expr load, const Uses *uses) {
     const Nest *map = &use->writers.items[0]->nest;
     if (!nest_is_map(map) || !nest_is_whole(map) || map->body->op != OP_MULTIPLY)
         return NULL;
-    Tuple position = load_position(load);
-    Expr product = expr_substitute(map->body, &position);
+    Expr product = load_through(load, map);
     bool is_of_loads = product->op == OP_MULTIPLY && product->operands[0]->op == OP_LOAD &&
                        product->operands[1]->op == OP_LOAD;
     return is_of_loads ? product : NULL;
@@ -40,7 +38,7 @@ static void move_gate(Context *context, Node *node, const Uses *uses) {
     }
 }
 
-void move_gates(Graph *graph) {
+void gates_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     FOR_EACH (node, graph->nodes) {
         const Nest *nest = &node->nest;
@@ -48,5 +46,5 @@ void move_gates(Graph *graph) {
             nest->body->dtype == DTYPE_FLOAT32)
             move_gate(graph->context, node, uses);
     }
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

@@ -1,10 +1,11 @@
 // A scatter's output cell o takes the terms at the points p for which store(p) = o. This pass
 // gives the nest the axes of o as well, and solves those equations for as many of p's variables
-// as it can. The rest are reduced.
-#include "passes/gather.h"
+// as it can. The rest are reduced. A stride s gives one reduction for each phase r, and a map that
+// interleaves them:  select(i % s < r + 1, phase_r[i / s], ...)
+#include "passes/passes.h"
 
 #include "base/integer.h"
-#include "passes/axes.h"
+#include "ir/axes.h"
 
 enum {
     MAX_PHASES = 64,  // reductions made from one scatter
@@ -273,8 +274,7 @@ static Expr solve(Solver *solver, Problem *problem) {
 
 // Splits a variable that the store divides, so that its quotient and remainder are variables.
 static bool split_divided_axis(Nest *nest) {
-    ExprList nodes = expr_nodes(nest->pool, nest->store.at, nest->store.rank);
-    FOR_EACH (e, nodes) {
+    FOR_EACH_OF (e, expr_nodes(nest->pool, nest->store.at, nest->store.rank)) {
         if ((e->op != OP_QUOTIENT && e->op != OP_MODULO) || index_term_count(e->operands[0]) != 1)
             continue;
         Term term = index_term(e->operands[0], 0);
@@ -376,7 +376,7 @@ static bool append_gather(Graph *graph, const Node *node) {
     return true;
 }
 
-void convert_to_gather(Graph *graph) {
+void gather_pass(Graph *graph) {
     NodeList nodes = graph->nodes;
     graph->nodes = (NodeList){0};
     graph->origin = NULL;

@@ -1,9 +1,8 @@
 // Chooses the order in memory of each internal tensor's axes. A product puts the axes of its
 // weights last, which for a convolution is channels-last, and every other nest follows its input.
+#include "ir/axes.h"
 #include "ir/levels.h"
-#include "passes/axes.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 // Whether a load reads some elements more than once, as a sliding window does.
 static bool is_windowed(const Nest *nest, Expr e) {
@@ -37,8 +36,7 @@ static Axes weight_axes(const Nest *nest) {
 static Expr leading_load(const Nest *nest) {
     Expr leader = NULL;
     double most = 1;
-    ExprList loads = nest_loads(nest);
-    FOR_EACH (load, loads) {
+    FOR_EACH_OF (load, nest_loads(nest)) {
         double points = count_points(nest, load->axes & first_axes(nest->kept));
         if (!load->tensor->is_static && points > most) {
             leader = load;
@@ -82,7 +80,7 @@ static Expr permute_load(Expr e, void *data) {
     return expr_load(e->tensor, tuple_permute(load_position(e), orders[e->tensor->id]));
 }
 
-void choose_layouts(Graph *graph) {
+void layout_pass(Graph *graph) {
     Context *context = graph->context;
     const Uses *uses = find_uses(graph);
     int **orders = BY_TENSOR(graph, int *);

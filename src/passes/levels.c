@@ -1,12 +1,11 @@
 // Keeps quantized tensors narrow. Whatever reads a dequantized tensor reads its levels instead,
 // and the scales move out of sums and maxima, so that a sum of products is one of integers.
-#include "passes/uses.h"
 #include <math.h>
 
+#include "ir/axes.h"
 #include "ir/levels.h"
-#include "passes/axes.h"
-#include "passes/levels.h"
 #include "passes/passes.h"
+#include "target/formats.h"
 
 enum {
     MAX_VIEWS = 8,                    // between a reader and the map that dequantizes
@@ -44,8 +43,7 @@ static bool find_widening(const Finder *finder, Expr e, Widening *parts) {
         const Nest *map = defining_map(finder, e->tensor);
         if (!map)
             return false;
-        Tuple position = load_position(e);
-        e = expr_substitute(map->body, &position);
+        e = load_through(e, map);
     }
     if (!match_widening(e, parts) || !is_scale_of(parts->scale, parts->load))
         return false;
@@ -80,7 +78,7 @@ static bool is_factorable(const Nest *nest, const Widening *parts) {
     Axes varying = parts->zero->axes | parts->scale->axes;
     return !(varying & nest_reduced_axes(nest)) && is_safe_to_evaluate(parts->scale) &&
            is_safe_to_evaluate(parts->zero) &&
-           (dtype_info(parts->load->dtype)->bits <= 8 || parts->load->dtype == DTYPE_FLOAT16);
+           (dtype_info(parts->load->dtype)->bits <= 8 || is_float_format(parts->load->dtype));
 }
 
 static double largest_centred(const Widening *parts) {
@@ -159,7 +157,7 @@ static void narrow_nest(Finder *finder, Nest *nest) {
         narrow_pool(finder, nest);
 }
 
-void keep_levels(Graph *graph) {
+void levels_pass(Graph *graph) {
     Finder finder = {BY_TENSOR(graph, bool)};
     FOR_EACH (node, graph->nodes) {
         if (node->kind != NODE_NEST || node->nest.output->is_static)
@@ -167,5 +165,5 @@ void keep_levels(Graph *graph) {
         narrow_nest(&finder, &node->nest);
         finder.is_local[node->nest.output->id] = node->nest.output->writer == node;
     }
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

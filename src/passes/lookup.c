@@ -6,7 +6,6 @@
 
 #include "ir/fold.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 // The test `key == first + k`, where k is the variable that the product sums over.
 typedef struct {
@@ -22,8 +21,7 @@ static Expr definition_of(Expr load, const Uses *uses) {
     const Node *writer = uses[load->tensor->id].writers.items[0];
     if (writer->kind != NODE_NEST || !nest_is_map(&writer->nest) || !nest_is_whole(&writer->nest))
         return load;
-    Tuple position = load_position(load);
-    return expr_substitute(writer->nest.body, &position);
+    return load_through(load, &writer->nest);
 }
 
 // The condition under which `e` is 1, if it is otherwise 0; or NULL.
@@ -44,8 +42,7 @@ static Expr with_row(const Nest *nest, Expr e, Index row) {
 static bool is_ramp(const Nest *nest, Expr ramp, int64_t *first) {
     if (ramp->axes != axis_bit(nest->kept) || !dtype_is_integer(ramp->dtype))
         return false;
-    ExprList loads = expr_find(ramp, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(ramp, OP_LOAD))
         if (!fold_data(load->tensor))
             return false;
     for (int64_t k = 0; k < nest->box.at[nest->kept]->high; k++) {
@@ -134,10 +131,10 @@ static void replace_product(Nest *nest, const Uses *uses) {
     }
 }
 
-void convert_to_lookups(Graph *graph) {
+void lookup_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     FOR_EACH (node, graph->nodes)
         if (is_plain_product(node))
             replace_product(&node->nest, uses);
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

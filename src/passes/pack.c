@@ -1,14 +1,11 @@
 // Picks a tuned routine for a reduction by the roles of its axes, never by its operator.
 // A kept axis that only the input moves along is a row; only the weights, a column; both, a batch
 // axis or, with nothing better to run as vectors, the channel of a depthwise window.
-#include <math.h>
-
 #include "base/integer.h"
-#include "passes/hoist.h"
-#include "passes/integers.h"
-#include "passes/operands.h"
 #include "passes/passes.h"
-#include "passes/winograd.h"
+#include "routines/integer_matmul.h"
+#include "routines/operands.h"
+#include "target/cost.h"
 
 enum {
     MIN_CHANNELS = 4,
@@ -18,7 +15,7 @@ enum {
 
 // One way to run a nest.
 typedef struct {
-    Routine routine;
+    const Routine *routine;
     Expr input, weights; // the weights may be NULL
     Axes columns;
     double cost; // in cycles, roughly
@@ -28,18 +25,6 @@ static Index input_offset(Expr input) { return load_offset(input_load(input)); }
 
 static bool is_affine_load(Expr e) {
     return input_load(e)->op == OP_LOAD && index_is_affine(input_offset(e), e->axes);
-}
-
-static bool is_contiguous(const Nest *nest, Index offset, Axes axes) {
-    AxisList order = axis_list(axes);
-    axis_list_sort(&order, store_offset(nest));
-    Size expected = index_constant(nest->pool, 1);
-    for (int k = order.count - 1; k >= 0; k--) {
-        if (index_stride(offset, order.at[k]) != expected)
-            return false;
-        expected = index_multiply(expected, nest->box.at[order.at[k]]);
-    }
-    return true;
 }
 
 // Whether run-time weights can be read where they are, as whole panels.
@@ -54,16 +39,12 @@ static bool reads_in_place(const Nest *nest, Expr weights, Axes columns) {
     AxisList list = axis_list(columns);
     for (int k = 0; k < list.count; k++)
         count = index_multiply(count, nest->box.at[list.at[k]]);
-    return index_is(index_modulo(count, index_constant(nest->pool, PANEL_COLUMNS)), 0) &&
+    return index_is(index_modulo(count, index_constant(nest->pool, GK_PANEL)), 0) &&
            is_contiguous(nest, load_offset(weights), columns);
 }
 
 static double estimate(const Nest *nest, const Choice *choice) {
-    double columns = count_points(nest, choice->columns);
-    double vectors = count_points(nest, ~choice->columns) * ceil(columns / 8);
-    double cost = vectors * (choice->routine == ROUTINE_MATMUL && columns > 8 ? 0.5 : 0.7);
-    if (!is_contiguous(nest, store_offset(nest), choice->columns))
-        cost += 1.5 * count_points(nest, first_axes(nest->kept));
+    double cost = routine_cycles(nest, choice->routine, choice->columns);
     Expr weights = choice->weights;
     if (weights && !expr_is_static(weights) && !reads_in_place(nest, weights, choice->columns))
         cost += count_points(nest, weights->axes);
@@ -78,8 +59,7 @@ static bool can_skip_terms(const Nest *nest, const Choice *choice) {
     if (!choice->weights || expr_is_static(choice->weights) ||
         !(nest->guard->axes & ~choice->weights->axes))
         return true;
-    ExprList loads = expr_find(choice->input, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(choice->input, OP_LOAD))
         if (!load_is_in_bounds(load))
             return true;
     return false;
@@ -119,27 +99,30 @@ static void consider_windows(const Nest *nest, Choice choice, Choice *best) {
     }
 }
 
-static Choice choose(const Nest *nest) {
-    double points = count_points(nest, first_axes(nest->box.rank));
-    Choice best = {.cost = points * 0.6}; // plain loops
-    Expr body = nest->body;
-    if (nest_is_sum_of_products(nest)) {
-        for (int side = 0; side < 2; side++) {
-            Choice choice = {ROUTINE_MATMUL, body->operands[side], body->operands[!side], 0, 0};
-            if (!(choice.input->axes & nest_reduced_axes(nest)) ||
-                !(choice.weights->axes & nest_reduced_axes(nest)))
-                continue;
-            choice.columns = choice.weights->axes & ~choice.input->axes & first_axes(nest->kept);
-            consider(nest, choice, &best);
-            choice.routine = ROUTINE_DEPTHWISE;
-            consider_windows(nest, choice, &best);
+// Weighs each plain routine for one way to see the body as an input and weights.
+static void consider_routines(const Nest *nest, Expr input, Expr weights, Choice *best) {
+    Axes reduced = nest_reduced_axes(nest);
+    if (weights && !((input->axes & reduced) && (weights->axes & reduced)))
+        return;
+    for (const Routine *const *row = routines; *row; row++) {
+        Choice choice = {*row, input, weights, 0, 0};
+        if ((*row)->refines || (*row)->combine != nest->combine || !(*row)->pack != !weights)
+            continue;
+        if (!(*row)->is_product) {
+            consider_windows(nest, choice, best);
+        } else if (weights && (*row)->is_integer == is_integer_product(nest)) {
+            choice.columns = weights->axes & ~input->axes & first_axes(nest->kept);
+            consider(nest, choice, best);
         }
-    } else if (nest->combine != COMBINE_PRODUCT) {
-        Routine routine = nest->combine == COMBINE_SUM   ? ROUTINE_POOL_SUM
-                          : nest->combine == COMBINE_MAX ? ROUTINE_POOL_MAX
-                                                         : ROUTINE_POOL_MIN;
-        consider_windows(nest, (Choice){routine, body, NULL, 0, 0}, &best);
     }
+}
+
+static Choice choose(const Nest *nest) {
+    Choice best = {.cost = routine_cycles(nest, NULL, 0)};
+    if (!nest_is_sum_of_products(nest))
+        consider_routines(nest, nest->body, NULL, &best);
+    for (int side = 0; side < 2 && nest_is_sum_of_products(nest); side++)
+        consider_routines(nest, nest->body->operands[side], nest->body->operands[!side], &best);
     return best;
 }
 
@@ -155,12 +138,8 @@ static Tuning arrange(Nest *nest, const Choice *choice) {
     if (input_load(choice->input)->op == OP_LOAD)
         axis_list_sort(&taps, input_offset(choice->input));
 
-    Tuning tuning = {.routine = choice->routine, .has_weights = choice->weights != NULL};
-    tuning.batch_axes = order.count + (int)larger(rows.count - WINDOW_AXES, 0);
-    if (tuning.routine == ROUTINE_MATMUL && is_integer_product(nest))
-        tuning.routine = ROUTINE_INTEGER_MATMUL;
-    if (tuning.routine == ROUTINE_MATMUL && rows.count == 0)
-        tuning.routine = ROUTINE_MATVEC;
+    Tuning tuning = {choice->routine,
+                     .batch_axes = order.count + (int)larger(rows.count - WINDOW_AXES, 0)};
     axis_list_append(&order, rows);
     axis_list_append(&order, columns);
     int kept_count = order.count;
@@ -179,18 +158,13 @@ static bool guards_only(const Nest *nest, Expr input) {
     ExprList tests = expr_conjuncts(nest->guard), bounds = expr_conjuncts(bounds_of_load(load));
     int matches = 0;
     FOR_EACH (test, tests)
-        FOR_EACH (bound, bounds)
-            matches += test == bound;
+        matches += LIST_HAS(bounds, test);
     return matches == tests.count;
 }
 
-static bool is_product_routine(Routine routine) {
-    return routine <= ROUTINE_MATVEC || is_integer_routine(routine);
-}
-
 // What a routine loads. A float product takes no levels, so they have to be widened first.
-static Expr routine_load(Routine routine, Expr input) {
-    return routine <= ROUTINE_MATVEC ? input : input_load(input);
+static Expr routine_load(const Routine *routine, Expr input) {
+    return routine->is_product && !routine->is_integer ? input : input_load(input);
 }
 
 // Whether the routine can read the input where it is, and at full speed.
@@ -198,7 +172,7 @@ static bool suits(const Nest *nest, const Tuning *tuning, Expr input, Geometry *
     if (routine_load(tuning->routine, input)->op != OP_LOAD ||
         !describe_geometry(nest, tuning, geometry))
         return false;
-    if (!is_product_routine(tuning->routine))
+    if (!tuning->routine->is_product)
         return is_contiguous(nest, input_offset(input), axis_bit(nest->kept - 1));
     return expr_equals(nest->guard, 1) ||
            (index_is(geometry->depth_stride, 1) && geometry->depth->high >= MIN_GUARDED_DEPTH);
@@ -207,7 +181,7 @@ static bool suits(const Nest *nest, const Tuning *tuning, Expr input, Geometry *
 // Tries the input as it is, then a padded copy, then a copy of every element that each row reads.
 static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, Expr weights) {
     Geometry geometry;
-    bool is_product = is_product_routine(tuning->routine);
+    bool is_product = tuning->routine->is_product;
     nest->body = weights ? expr_multiply(input, weights) : input;
     if (suits(nest, tuning, input, &geometry))
         return true;
@@ -229,7 +203,10 @@ static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, 
     Expr load = routine_load(tuning->routine, input);
     Expr term =
         expr_select(nest->guard, load, load == input ? expr_like(input, 0) : stored_zero(input));
+    int first_copy = graph->nodes.count;
     Expr dense = expr_replace(input, load, hoist(graph, nest, term, axis_list(axes)));
+    if (graph->nodes.count > first_copy)
+        graph->nodes.items[first_copy]->purpose = "unfold";
     unguarded.body = expr_multiply(dense, weights);
     *nest = unguarded;
     return nest->body->op == OP_MULTIPLY && suits(nest, tuning, dense, &geometry);
@@ -239,7 +216,7 @@ static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, 
 static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
     enum { SHORT_DEPTH = 8 };
     Expr input = choice->input;
-    if (choice->routine != ROUTINE_MATMUL || !is_affine_load(input) || !guards_only(nest, input))
+    if (!choice->routine->is_product || !is_affine_load(input) || !guards_only(nest, input))
         return;
     AxisList taps = axis_list(nest_reduced_axes(nest) & input->axes);
     axis_list_sort(&taps, input_offset(input));
@@ -258,15 +235,18 @@ static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
     }
 }
 
-// There are enough for the direct product, whose runs of terms are the longest, as Winograd may be
-// given up later.
-static void add_zeros(Graph *graph, const Nest *nest, Tuning *tuning) {
+// There are enough for the direct product, whose bundles of terms are the longest, as a transform
+// may be given up later.
+static void add_zeros(Graph *graph, Node *node) {
     Geometry geometry;
-    Tuning direct = *tuning;
-    direct.routine = ROUTINE_MATMUL;
-    bool skips_taps = tuning->routine <= ROUTINE_MATVEC && !expr_equals(nest->guard, 1);
-    if ((!skips_taps && !tuning->transformed) || !describe_geometry(nest, &direct, &geometry))
+    const Routine *routine = node->tuning->routine;
+    bool skips_taps =
+        routine->is_product && !routine->is_integer && !expr_equals(node->nest.guard, 1);
+    if ((!skips_taps && !node->tuning->transformed) ||
+        !describe_geometry(&node->nest, without_transform(node)->tuning, &geometry))
         return;
+    Tuning *tuning = duplicate(graph->context, node->tuning, 1, sizeof *tuning);
+    node->tuning = tuning;
     int64_t depth = geometry.depth->high;
     tuning->zeros = tensor_constant(graph->pool, DTYPE_FLOAT32, TUPLE(graph_size(graph, depth)),
                                     NEW(graph->context, float, depth));
@@ -278,7 +258,7 @@ static bool is_tunable(const Node *node) {
         return false;
     bool is_of_floats = nest->body->dtype == DTYPE_FLOAT32 &&
                         (nest->output->dtype == DTYPE_FLOAT32 || is_quantize(nest->finish));
-    return (is_of_floats || (is_integer_product(nest) && can_finish_sums(nest))) &&
+    return (is_of_floats || is_integer_product(nest)) &&
            nest->initial == combine_identity(nest->pool, nest->combine, nest->body->dtype) &&
            nest->box.rank < MAX_AXES - 2 && shape_max_count(nest->box) > 0;
 }
@@ -291,7 +271,7 @@ static bool copies_at_run_time(const Graph *graph, int first_copy) {
 }
 
 // Copies made for an attempt that fails are left for the removal of dead nodes.
-static void tune(Graph *graph, Node *node, const PassOptions *options) {
+static void tune(Graph *graph, Node *node) {
     int first_copy = graph->nodes.count;
     Nest nest = node->nest;
     split_divided_axes(&nest);
@@ -300,41 +280,35 @@ static void tune(Graph *graph, Node *node, const PassOptions *options) {
         return;
     put_channels_last(graph, &nest, &choice);
     Tuning tuning = arrange(&nest, &choice);
-    bool is_integer = is_integer_routine(tuning.routine);
-    if (!is_integer && is_integer_product(&nest) && !sum_in_floats(&nest))
+    if (!tuning.routine->is_integer && is_integer_product(&nest) && !sum_in_floats(&nest))
         return;
     Expr input = nest.body, weights = NULL;
-    if (tuning.has_weights) {
+    if (tuning.routine->pack) {
         input = nest.body->operands[0];
         weights = nest.body->operands[1];
         if (!reads_in_place(&nest, weights, axis_bit(nest.kept - 1)))
-            weights = (is_integer ? pack_pairs : pack_panels)(graph, &nest, weights);
+            weights = tuning.routine->pack(graph, &nest, weights);
     }
     if ((weights && stored_load(weights)->op != OP_LOAD) ||
         !prepare_input(graph, &nest, &tuning, input, weights))
         return;
-    if (options->makes_no_copies && copies_at_run_time(graph, first_copy))
+    if (graph->options->makes_no_copies && copies_at_run_time(graph, first_copy))
         return;
-    if (!options->no_winograd && is_integer)
-        consider_integer_winograd(&nest, &tuning);
-    else if (!options->no_winograd && !options->runs_once)
-        consider_winograd(graph, &nest, &tuning);
-    add_zeros(graph, &nest, &tuning);
     node->nest = nest;
     node->tuning = duplicate(graph->context, &tuning, 1, sizeof tuning);
+    refine_routine(graph, node, allowed_refinements(graph, false), 1);
+    add_zeros(graph, node);
 }
 
-void pack_operands(Graph *graph, const PassOptions *options) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
-    FOR_EACH (node, nodes) {
+void pack_pass(Graph *graph) {
+    FOR_EACH_OF (node, take_nodes(graph)) {
         int first_copy = graph->nodes.count;
         if (is_tunable(node))
-            tune(graph, node, options);
+            tune(graph, node);
         for (int k = first_copy; k < graph->nodes.count; k++)
             node_add_origins(graph->context, graph->nodes.items[k], node);
         PUSH(graph->context, graph->nodes, node);
     }
-    merge_common_nodes(graph); // products that share weights share their packed copy
-    remove_dead_nodes(graph);
+    common_pass(graph); // products that share weights share their packed copy
+    prune_pass(graph);
 }

@@ -1,6 +1,6 @@
 // A map that chooses by position becomes one map for each choice, so that no loop has to test.
 // Concatenation, padding and the phases of a transposed convolution all have that form.
-#include "passes/axes.h"
+#include "ir/axes.h"
 #include "passes/passes.h"
 
 enum { MAX_PIECES = 4096, MAX_PHASES = 64 };
@@ -49,8 +49,7 @@ static bool split_by_test(Splitter *splitter, const Nest *nest, Expr test) {
         split_at_boundary(splitter, nest, test, axis, (int)stride->low);
         return true;
     }
-    ExprList remainders = expr_find(test, OP_MODULO);
-    FOR_EACH (remainder, remainders) {
+    FOR_EACH_OF (remainder, expr_find(test, OP_MODULO)) {
         Size period = remainder->operands[1];
         if (remainder->axes && index_stride(remainder->operands[0], axis) &&
             expr_is_constant(period) && period->low <= MAX_PHASES &&
@@ -67,8 +66,7 @@ static void split(Splitter *splitter, const Nest *nest) {
         return;
     ExprList selects = expr_find(nest->body, OP_SELECT);
     for (int k = selects.count - 1; k >= 0 && splitter->budget > 0; k--) {
-        ExprList tests = expr_conjuncts(selects.items[k]->operands[0]);
-        FOR_EACH (test, tests)
+        FOR_EACH_OF (test, expr_conjuncts(selects.items[k]->operands[0]))
             if ((selects.items[k]->has & HAS_LOAD) && split_by_test(splitter, nest, test))
                 return;
     }
@@ -86,9 +84,7 @@ void append_pieces(Context *context, Node *node, NodeList *nodes) {
         PUSH(context, *nodes, node);
 }
 
-void split_pieces(Graph *graph) {
-    NodeList nodes = {0};
-    FOR_EACH (node, graph->nodes)
-        append_pieces(graph->context, node, &nodes);
-    graph->nodes = nodes;
+void pieces_pass(Graph *graph) {
+    FOR_EACH_OF (node, take_nodes(graph))
+        append_pieces(graph->context, node, &graph->nodes);
 }

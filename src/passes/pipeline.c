@@ -1,52 +1,26 @@
-// The order of the passes.
+// Runs the passes of passes.h.
 #include <string.h>
 
 #include "ir/loop.h"
 #include "ir/print.h"
 #include "ir/verify.h"
-#include "passes/gather.h"
-#include "passes/levels.h"
-#include "passes/limit.h"
 #include "passes/passes.h"
+
+enum {
+    REQUIRED = 1,     // -O0 runs it too
+    TUNING = 2,       // it serves the routines, so a target that is not tuned leaves it out
+    ADDS_WEIGHTS = 4, // so a small target does
+    GLOBAL = 8,       // it does not run on the bodies of loops
+};
 
 typedef struct {
     const char *name;
     void (*run)(Graph *graph);
-    void (*run_with)(Graph *graph, const PassOptions *options);
-    bool is_required;
-    bool is_for_speed; // it makes the weights or the code larger, so -Os leaves it out
-    bool is_global;    // it does not run on the bodies of loops
+    int flags;
 } Pass;
 
-static const Pass passes[] = {
-    {.name = "build"},
-    {"prune", .run = remove_dead_nodes, .is_required = true},
-    {"sizes", .run = settle_sizes_first, .is_global = true},
-    {"gather", .run = convert_to_gather},
-    {"common", .run = merge_common_nodes},
-    {"levels", .run = keep_levels},
-    {"inline", .run = fuse_maps},
-    {"trim", .run = trim_tensors},
-    {"lookup", .run = convert_to_lookups},
-    {"pieces", .run = split_pieces},
-    {"fuse", .run = fuse_reductions},
-    {"requantize", .run = fold_requantization},
-    {"affine", .run = fuse_affine},
-    {"gates", .run = move_gates, .is_for_speed = true},
-    {"taps", .run = spread_taps, .is_for_speed = true},
-    {"narrow", .run_with = narrow_weights},
-    {"relocate", .run = relocate_copies},
-    {"layout", .run = choose_layouts},
-    {"settle", .run = relocate_plain_copies},
-    {"sums", .run = split_long_sums, .is_required = true},
-    {"pack", .run_with = pack_operands, .is_for_speed = true},
-    {"hoist", .run = hoist_invariants},
-    {"fold", .run = fold_constants},
-    {"rows", .run = group_rows},
-    {"bands", .run_with = group_bands},
-    {"pairs", .run_with = pair_products},
-    {"split", .run_with = fit_workspace, .is_required = true, .is_global = true},
-};
+#define AS_ROW(name, flags) {#name, name##_pass, flags},
+static const Pass passes[] = {{.name = "build"}, COMMON_PASSES(AS_ROW) CPU_PASSES(AS_ROW)};
 
 const char *pass_name(int position) {
     return position >= 0 && position < COUNT_OF(passes) ? passes[position].name : NULL;
@@ -61,19 +35,16 @@ static void dump(const Graph *graph, const PassOptions *options, const char *nam
 }
 
 // To a pass, the body of a loop is a graph of its own. Inner ones go first.
-static void run_pass(const Pass *pass, Graph *graph, const PassOptions *options) {
-    for (int k = 0; k < graph->nodes.count && !pass->is_global; k++) {
+static void run_pass(const Pass *pass, Graph *graph) {
+    for (int k = 0; k < graph->nodes.count && !(pass->flags & GLOBAL); k++) {
         const Node *node = graph->nodes.items[k];
         if (node->kind != NODE_LOOP)
             continue;
         loop_swap_body(graph, node->loop);
-        run_pass(pass, graph, options);
+        run_pass(pass, graph);
         loop_swap_body(graph, node->loop);
     }
-    if (pass->run)
-        pass->run(graph);
-    if (pass->run_with)
-        pass->run_with(graph, options);
+    pass->run(graph);
     scratch_release(graph->context);
 }
 
@@ -87,11 +58,18 @@ static const Pass *find_pass(const char *name) {
 
 static void run_range(Graph *graph, const PassOptions *options, const Pass *first,
                       const Pass *last) {
+    Target target =
+        options->cpu ? *options->cpu : *find_target(options->is_for_size ? "micro" : "any");
+    target.is_small = options->is_for_size;
+    graph->pool->target = duplicate(graph->context, &target, 1, sizeof target);
+    graph->options = duplicate(graph->context, options, 1, sizeof *options);
     graph->origin = NULL;
+    int unwanted = (target.is_tuned ? 0 : TUNING) | (target.is_small ? ADDS_WEIGHTS : 0);
     for (const Pass *pass = first; pass <= last; pass++) {
-        bool is_left_out = options->unoptimized || (options->is_for_size && pass->is_for_speed);
-        if (pass->is_required || !is_left_out)
-            run_pass(pass, graph, options);
+        bool is_left_out =
+            options->unoptimized ? !(pass->flags & REQUIRED) : pass->flags & unwanted;
+        if (pass->run && !is_left_out)
+            run_pass(pass, graph);
         if (options->verify)
             verify_graph(graph);
         dump(graph, options, pass->name);
@@ -104,19 +82,34 @@ void run_passes(Graph *graph, const PassOptions *options, const char *last) {
 
 static Schedule *compile_from(Graph *graph, const PassOptions *options, const Pass *first) {
     run_range(graph, options, first, find_pass(NULL));
-    Schedule *schedule = make_schedule(graph, options);
+    Schedule *schedule = make_schedule(graph, options->threads);
     plan_buffers(schedule);
     return schedule;
+}
+
+// Passes can change the copy without harm to the original. Tensors are shared.
+static NodeList copy_nodes(Context *context, NodeList nodes) {
+    NodeList copies = {0};
+    FOR_EACH (node, nodes) {
+        Node *copy = duplicate(context, node, 1, sizeof *node);
+        if (node->kind == NODE_LOOP) {
+            copy->loop = duplicate(context, node->loop, 1, sizeof *node->loop);
+            copy->loop->body = copy_nodes(context, node->loop->body);
+        }
+        PUSH(context, copies, copy);
+    }
+    return copies;
 }
 
 // Doing without the copies that feed the routines costs the most time, so it comes last.
 static Schedule *compile_within_limit(Graph *graph, const PassOptions *options) {
     const Pass *pack = find_pass("pack");
     run_range(graph, options, passes, pack - 1);
-    Graph *unpacked = copy_graph_nodes(graph);
+    Graph *unpacked = duplicate(graph->context, graph, 1, sizeof *graph);
+    unpacked->nodes = copy_nodes(graph->context, graph->nodes);
     Schedule *schedule = compile_from(graph, options, pack);
     if (schedule->workspace_bytes > options->max_workspace && !options->unoptimized &&
-        !options->is_for_size) {
+        target_of(graph->pool)->is_tuned) {
         PassOptions frugal = *options;
         frugal.makes_no_copies = true;
         Schedule *other = compile_from(unpacked, &frugal, pack);

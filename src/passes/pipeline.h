@@ -3,12 +3,13 @@
 #define GRAPHCC_PASSES_PIPELINE_H
 
 #include "base/text.h"
-#include "passes/schedule.h"
+#include "schedule/schedule.h"
 
 // All zeros gives the defaults.
-typedef struct {
-    bool unoptimized; // -O0
-    bool is_for_size; // -Os
+typedef struct PassOptions {
+    bool unoptimized;         // -O0
+    bool is_for_size;         // -Os
+    const struct Target *cpu; // NULL means "any", or "micro" with -Os
     bool has_workspace_limit;
     int64_t max_workspace;
     bool makes_no_copies; // of run-time operands, even if that leaves a product to plain loops
@@ -16,7 +17,7 @@ typedef struct {
     bool runs_once;    // skip weight transforms that only pay when a model is run repeatedly
     bool verify;       // run the verifier after every pass
     int threads;       // 0 means 1
-    DType weight_type; // float16 or int8 narrows the float32 weights
+    DType weight_type; // a format that the float32 weights narrow to
     // --dump: append the IR to `dump` after the pass with this name, or after each for "all".
     const char *dump_after;
     Text *dump;

@@ -1,7 +1,6 @@
 // A tensor that is copied whole into another can live there from the start. That makes free the
 // concatenations, and the outputs, whose parts have other readers too.
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 static Tuple moved_position(const Nest *copy, Tuple position) {
     Tuple moved = copy->store;
@@ -61,7 +60,7 @@ static bool has_place_in_time(const Nest *copy, int position, const int *next_gu
     return is_safe || next_guards[copy->body->tensor->id] > position;
 }
 
-static void relocate(Graph *graph, bool has_layouts) {
+void relocate_tensors(Graph *graph, bool has_layouts) {
     const Uses *uses = find_uses(graph);
     bool *is_host = BY_TENSOR(graph, bool); // its uses are stale
     const int *next_guards = find_next_guards(graph);
@@ -87,6 +86,4 @@ static void relocate(Graph *graph, bool has_layouts) {
             node->nest.output->writer = node;
 }
 
-void relocate_copies(Graph *graph) { relocate(graph, false); }
-
-void relocate_plain_copies(Graph *graph) { relocate(graph, true); }
+void relocate_pass(Graph *graph) { relocate_tensors(graph, false); }

@@ -1,8 +1,7 @@
 // Shortens the finish of an integer product to one scale and one bias for each channel. That may
 // move a result that lies on the edge between two levels to the other one.
+#include "ir/axes.h"
 #include "ir/levels.h"
-#include "passes/hoist.h"
-#include "passes/levels.h"
 #include "passes/passes.h"
 
 // Dividing by a scale outside these could make a constant overflow or vanish.
@@ -45,8 +44,7 @@ static bool is_worth_folding(const Nest *nest, Expr e) {
 
 // Gives each largest part that depends on one axis and on constants a vector of its own.
 static void fold_channel_constants(Graph *graph, Nest *nest) {
-    ExprList nodes = expr_nodes(graph->pool, &nest->finish, 1);
-    FOR_EACH (e, nodes) {
+    FOR_EACH_OF (e, expr_parts(nest->finish)) {
         for (int k = 0; k < e->count && !is_worth_folding(nest, e); k++) {
             Expr part = e->operands[k];
             if (is_worth_folding(nest, part))
@@ -56,10 +54,8 @@ static void fold_channel_constants(Graph *graph, Nest *nest) {
     }
 }
 
-void fold_requantization(Graph *graph) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
-    FOR_EACH (node, nodes) {
+void requantize_pass(Graph *graph) {
+    FOR_EACH_OF (node, take_nodes(graph)) {
         Nest *nest = &node->nest;
         if (node->kind == NODE_NEST && !nest->output->is_static && is_integer_product(nest)) {
             nest->finish = expr_rewrite(nest->finish, shorten, NULL);
@@ -67,5 +63,5 @@ void fold_requantization(Graph *graph) {
         }
         PUSH(graph->context, graph->nodes, node);
     }
-    remove_dead_nodes(graph);
+    prune_pass(graph);
 }

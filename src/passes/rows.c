@@ -1,34 +1,59 @@
 // Neighbouring nests that treat some axes alike, each row of one feeding the same row of the next,
 // run a tile of those rows at a time. Softmax, layer norm and attention come out so.
 #include "base/integer.h"
-#include "passes/axes.h"
-#include "passes/kernel.h"
 #include "passes/passes.h"
-#include "passes/tiling.h"
+#include "tiling/group.h"
 
 enum {
-    MAX_PASSED_OVER = 8,    // unrelated nodes between two members
-    TILE_BYTES = 24 * 1024, // of the largest tensor in a tile
-    PRODUCT_TILE_ROWS = 8 * TILE_ROWS,
-    PRODUCT_TILE_BYTES = 128 * 1024, // past this, products make do with half the rows
+    MAX_PASSED_OVER = 8, // unrelated nodes between two members
+    PRODUCT_TILE_ROWS = 8 * GK_ROWS,
     MIN_TILES = 2,
+    MAX_TILED_AXES = 8,
 };
 
-// Slice k of every member is the same axis, for each k in `shared`.
+// The part of one axis that a member computes in one tile.
 typedef struct {
-    Tiling tiling;
+    int axis, coordinate; // of the nest, and the output's axis that it indexes
+    int64_t span;         // how many points of it a tile has
+} Slice;
+
+typedef struct {
+    Node *node;
+    Slice slices[MAX_TILED_AXES];
+} Member;
+
+// Slice k of every member is the same axis, for each k in `shared`. The first has the spans.
+typedef struct {
+    int count;
+    Member members[MAX_MEMBERS];
     Axes shared;
     bool is_settled; // a reduction has fixed what a row is, and later members must keep to that
 } Draft;
 
 // Tiling would stream constant weights from memory once for each tile.
 static bool can_join(const Node *node, const Uses *uses) {
-    return can_be_tiled(node, uses) && (!node->tuning || (node->tuning->routine == ROUTINE_MATMUL &&
-                                                          !tuned_weights(node)->tensor->is_static));
+    return can_be_tiled(node, uses) &&
+           (!node->tuning || (node->tuning->routine == &routine_matmul &&
+                              !tuned_weights(&node->nest)->tensor->is_static));
 }
 
 static bool is_plain_reduction(const Node *node) {
     return nest_is_reduction(&node->nest) && !node->tuning;
+}
+
+// Starts a slice along the axis whose variable `index` is. False unless that axis indexes a whole
+// axis of the output, and is not a routine's columns.
+static bool find_slice(const Node *node, Index index, Slice *slice) {
+    const Nest *nest = &node->nest;
+    if (index->op != OP_VARIABLE || index->value.integer >= nest->kept - (node->tuning != NULL))
+        return false;
+    for (int k = 0; k < nest->store.rank; k++) {
+        if (nest->store.at[k] == index && nest->output->shape.at[k] == index->operands[0]) {
+            *slice = (Slice){.axis = (int)index->value.integer, .coordinate = k};
+            return true;
+        }
+    }
+    return false;
 }
 
 // A nest keeps whole the axis that it runs as vectors along.
@@ -38,8 +63,7 @@ static bool find_row_slice(const Node *node, Index index, Slice *slice) {
     if (nest_is_map(&node->nest) && moving_axes(&node->nest) != axis_bit(slice->axis) &&
         stride_size(store_offset(&node->nest), slice->axis) == 1)
         return false;
-    ExprList loads = expr_find(node->nest.body, OP_LOAD);
-    FOR_EACH (load, loads)
+    FOR_EACH_OF (load, expr_find(node->nest.body, OP_LOAD))
         if (is_plain_reduction(node) && (load->axes & nest_reduced_axes(&node->nest)) &&
             stride_size(load_offset(load), slice->axis) == 1)
             return false;
@@ -47,24 +71,23 @@ static bool find_row_slice(const Node *node, Index index, Slice *slice) {
 }
 
 static void start_draft(Draft *draft, Node *node) {
-    *draft = (Draft){.tiling = {.count = 1, .members = {{.node = node}}},
-                     .is_settled = is_plain_reduction(node)};
+    *draft =
+        (Draft){.count = 1, .members = {{.node = node}}, .is_settled = is_plain_reduction(node)};
     const Tuple *store = &node->nest.store;
     for (int k = 0, count = 0; k < store->rank && count < MAX_TILED_AXES; k++)
-        if (find_row_slice(node, store->at[k], &draft->tiling.members[0].slices[count]))
+        if (find_row_slice(node, store->at[k], &draft->members[0].slices[count]))
             draft->shared |= axis_bit(count++);
 }
 
 static const Member *find_writer(const Draft *draft, const Tensor *tensor) {
-    for (int k = 0; k < draft->tiling.count; k++)
-        if (draft->tiling.members[k].node->nest.output == tensor)
-            return &draft->tiling.members[k];
+    for (int k = 0; k < draft->count; k++)
+        if (draft->members[k].node->nest.output == tensor)
+            return &draft->members[k];
     return NULL;
 }
 
 static bool reads_draft(const Draft *draft, const Node *node, Context *context) {
-    TensorList inputs = node_inputs(context, node);
-    FOR_EACH (input, inputs)
+    FOR_EACH_OF (input, node_inputs(context, node))
         if (find_writer(draft, input))
             return true;
     return false;
@@ -102,26 +125,28 @@ static bool add_member(Draft *draft, Node *node) {
         return false;
     draft->shared = shared;
     draft->is_settled |= is_plain_reduction(node);
-    draft->tiling.members[draft->tiling.count++] = member;
+    draft->members[draft->count++] = member;
     return true;
 }
 
-// How many points of the shared axes a tile should have.
-static int64_t choose_tile_rows(const Tiling *tiling) {
-    const Member *first = &tiling->members[0];
+// How many points of the shared axes a tile should have, for its largest tensor to stay in cache.
+static int64_t choose_tile_rows(const Draft *draft) {
+    const Member *first = &draft->members[0];
+    const Pool *pool = first->node->nest.pool;
     double points = 1, largest = 1;
     int64_t least = 1;
-    for (int k = 0; k < first->count; k++)
-        points *= (double)first->node->nest.box.at[first->slices[k].axis]->high;
-    for (int k = 0; k < tiling->count; k++) {
-        const Node *node = tiling->members[k].node;
+    for (int k = 0; k < MAX_TILED_AXES; k++)
+        if (draft->shared & axis_bit(k))
+            points *= (double)first->node->nest.box.at[first->slices[k].axis]->high;
+    for (int k = 0; k < draft->count; k++) {
+        const Node *node = draft->members[k].node;
         double bytes = (double)tensor_max_bytes(node->nest.output);
         largest = bytes > largest ? bytes : largest;
         least = node->tuning ? PRODUCT_TILE_ROWS : least;
     }
-    if ((double)least * largest / points > PRODUCT_TILE_BYTES)
+    if ((double)least * largest / points > (double)second_cache(pool, 2))
         least = larger(least / 2, 1);
-    return smaller(larger((int64_t)(TILE_BYTES * points / largest), least),
+    return smaller(larger((int64_t)((double)first_cache(pool, 6) * points / largest), least),
                    larger((int64_t)points / MIN_TILES, 1));
 }
 
@@ -135,30 +160,64 @@ static int64_t choose_block(Size extent, int64_t wanted) {
     return ceil_divide(extent->high, ceil_divide(extent->high, wanted));
 }
 
-static Node *finish_draft(Draft *draft, const Uses *uses) {
-    Tiling *tiling = &draft->tiling;
-    Member *first = tiling->members, *end = first + tiling->count;
+// Whether only members read the tensor.
+static bool is_private(const Draft *draft, const Uses *use) {
+    int inside = 0;
+    FOR_EACH (reader, use->readers)
+        inside += reader->kind == NODE_NEST && find_writer(draft, reader->nest.output);
+    return !use->is_pinned && inside == use->readers.count;
+}
+
+static Nest slice_member(GroupBuilder *builder, const Draft *draft, const Member *member,
+                         const Uses *uses) {
+    const Member *first = draft->members;
     AxisList shared = axis_list(draft->shared);
-    for (Member *member = first; member < end; member++)
-        for (member->count = 0; member->count < shared.count; member->count++)
-            member->slices[member->count] = member->slices[shared.at[member->count]];
-    int64_t rows = choose_tile_rows(tiling);
+    Nest nest = member->node->nest;
+    Shape shape = nest.output->shape;
+    Tuple origin = {.rank = shape.rank};
+    for (int k = 0; k < shared.count; k++) {
+        Slice slice = member->slices[shared.at[k]], leading = first->slices[shared.at[k]];
+        Size span = shape.at[slice.coordinate] = index_constant(nest.pool, leading.span);
+        Index begin = origin.at[slice.coordinate] = index_multiply(builder->place.at[k], span);
+        Size left = index_subtract(first->node->nest.box.at[leading.axis], begin);
+        restrict_axis(&nest, slice.axis, begin, leading.span == 1 ? span : index_min(span, left),
+                      1);
+    }
+    if (is_private(draft, &uses[nest.output->id]))
+        group_hold(builder, nest.output, shape, origin);
+    group_localize(builder, &nest);
+    return nest;
+}
+
+// NULL if one tile would hold everything, or a routine could not run its slice.
+static Node *finish_draft(Draft *draft, const Uses *uses) {
+    Member *members = draft->members;
+    Pool *pool = members->node->nest.pool;
+    AxisList shared = axis_list(draft->shared);
+    Shape counts = {.rank = shared.count};
+    int64_t rows = choose_tile_rows(draft);
     for (int k = shared.count - 1; k >= 0; k--) {
-        Size extent = first->node->nest.box.at[first->slices[k].axis];
-        first->slices[k].span = choose_block(extent, rows);
-        rows = first->slices[k].span == extent->high ? larger(rows / extent->high, 1) : 1;
+        Slice *slice = &members->slices[shared.at[k]];
+        Size extent = members->node->nest.box.at[slice->axis];
+        slice->span = choose_block(extent, rows);
+        counts.at[k] = index_divide_up(extent, index_constant(pool, slice->span));
+        rows = slice->span == extent->high ? larger(rows / extent->high, 1) : 1;
     }
-    if (!cut_into_tiles(tiling, first))
+    if (shape_count(pool, counts)->high < MIN_TILES)
         return NULL;
-    for (Member *member = first + 1; member < end; member++) {
-        for (int k = 0; k < shared.count; k++) {
-            Slice own = member->slices[k];
-            member->slices[k] = first->slices[k];
-            member->slices[k].axis = own.axis;
-            member->slices[k].coordinate = own.coordinate;
-        }
+    GroupBuilder builder = group_begin(pool, counts);
+    Nest *nests = NEW(pool->context, Nest, draft->count);
+    for (int k = 0; k < draft->count; k++) {
+        const Tuning *tuning = members[k].node->tuning;
+        nests[k] = slice_member(&builder, draft, &members[k], uses);
+        if (tuning && !can_run_routine(&nests[k], tuning, &(Geometry){0}))
+            return NULL;
     }
-    return make_group(tiling, uses);
+    for (int k = 0; k < draft->count; k++) {
+        group_add(&builder, &nests[k], members[k].node, members[k].node->tuning);
+        PUSH(pool->context, builder.node->group.originals, members[k].node);
+    }
+    return builder.node;
 }
 
 // Grows a group from the node at `first`, and puts it where its last member was.
@@ -182,7 +241,7 @@ static void try_group(Graph *graph, int first, const Uses *uses) {
         nodes->items[positions[k]] = k == count - 1 ? group : NULL;
 }
 
-void group_rows(Graph *graph) {
+void rows_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     FOR_EACH (node, graph->nodes)
         if (node && can_join(node, uses))

@@ -1,244 +1,167 @@
-// What is live between two nodes does not depend on how the others are split. So each run of nodes
-// is weighed alone, and dynamic programming finds the best sequence of runs.
-#include "passes/split.h"
-
-#include <math.h>
+// --max-workspace: reorders and splits a finished graph until its workspace is within the limit.
+// Where that is impossible, it leaves the graph that has the least.
+//
+// The splitter counts live bytes, but only the planner knows what gaps lie between them. So every
+// candidate is planned in full, and its budget is lowered until the real workspace fits.
+#include <inttypes.h>
 
 #include "base/integer.h"
-#include "ir/fold.h"
-#include "passes/chain.h"
-#include "passes/direct.h"
-#include "passes/kernel.h"
+#include "ir/axes.h"
+#include "ir/print.h"
+#include "passes/passes.h"
+#include "tiling/search.h"
 
-enum {
-    MAX_SLOWDOWN = 16,   // no chain is worth more than this many times its nodes' time
-    FREE_CYCLES = 20000, // unless it is as brief as this
-    MAX_CUT_CHOICES = 6,
-    MIN_CUT_TERMS = 4,
-    MAX_NODES_FOR_PAIRS = 600, // of cuts, which take most of the search's time
-};
+enum { MAX_ATTEMPTS = 8, MAX_NAMED_TENSORS = 4 };
 
-// One way to run the nodes from `first` up to some last one. With no cuts, there is just one.
 typedef struct {
-    int first;
-    int64_t bytes;
-    double cycles;
-    const Cutting *cutting;
-} Run;
-typedef LIST(Run) RunList;
+    NodeList nodes;
+    int64_t bytes; // of its workspace
+} Candidate;
 
-// The runs that end at one node. Of those of one length, none beats another in both ways.
 typedef struct {
-    bool has_chains;
-    RunList by_length[MAX_CHAIN];
-} Ending;
+    const Graph *graph;
+    Splitter *splitter;
+} Search;
 
-struct Splitter {
-    const Survey *survey;
-    Context *context;
-    Chain *chain;
-    Ending *endings;
-    double *cycles_before; // of the unsplit nodes before each position
-    int64_t whole_peak;
-};
-
-static void offer(Splitter *splitter, int last, Run run) {
-    RunList *runs = &splitter->endings[last].by_length[last - run.first];
-    FOR_EACH (known, *runs)
-        if (known.bytes <= run.bytes && known.cycles <= run.cycles)
-            return;
-    int kept = 0;
-    FOR_EACH (known, *runs)
-        if (known.bytes < run.bytes || known.cycles < run.cycles)
-            runs->items[kept++] = known;
-    runs->count = kept;
-    run.cutting = duplicate(splitter->context, run.cutting, 1, sizeof *run.cutting);
-    PUSH(splitter->context, *runs, run);
+static Graph with_nodes(const Graph *graph, NodeList nodes) {
+    Graph result = *graph;
+    result.nodes = (NodeList){0};
+    PUSH_ALL(graph->context, result.nodes, nodes);
+    return result;
 }
 
-static void offer_chains(Splitter *splitter, int last, const Cutting *cutting) {
-    Chain *chain = splitter->chain;
-    if (!chain_start(chain, last, cutting))
-        return;
-    while (chain_extend(chain) && chain_temporary_bytes(chain) < splitter->whole_peak) {
-        double whole = splitter->cycles_before[last + 1] - splitter->cycles_before[chain->first];
-        Run run = {chain->first, chain_bytes(chain), chain_cycles(chain), cutting};
-        if (run.cycles <= whole * MAX_SLOWDOWN + FREE_CYCLES)
-            offer(splitter, last, run);
-    }
+static Candidate measure(const Search *search, NodeList nodes) {
+    Graph graph = with_nodes(search->graph, nodes);
+    Schedule *schedule = make_schedule(&graph, search->graph->options->threads);
+    plan_buffers(schedule);
+    return (Candidate){nodes, schedule->workspace_bytes};
 }
 
-// Tries the cuts with and without sliding and Winograd, where those make a difference.
-static void offer_variants(Splitter *splitter, int last, Cutting cutting) {
-    for (int slides = 0; slides <= 1; slides++) {
-        cutting.slides = slides;
-        cutting.keeps_transforms = true;
-        offer_chains(splitter, last, &cutting);
-        cutting.keeps_transforms = false;
-        if (splitter->chain->has_transforms)
-            offer_chains(splitter, last, &cutting);
-        if (!splitter->chain->has_overlap)
-            return;
-    }
+static Candidate smaller_of(Candidate a, Candidate b) { return b.bytes < a.bytes ? b : a; }
+
+// A nest that reads through a reshape can be cut only once its axes are those of what it reads.
+static Node *with_plain_indices(Context *context, const Node *node) {
+    Node *copy = duplicate(context, node, 1, sizeof *node);
+    if (node->kind == NODE_NEST && !node->tuning)
+        split_divided_axes(&copy->nest);
+    return copy;
 }
 
-static Cutting with_cut(Cutting cutting, Cut cut, int64_t step) {
-    cut.step = step;
-    cutting.cuts[cutting.count++] = cut;
-    return cutting;
-}
-
-// Ends a cutting with ever longer steps of one more cut, whose `step` is its whole extent.
-static void offer_steps(Splitter *splitter, int last, Cutting outer, Cut cut) {
-    for (int64_t power = 1; power < cut.step; power *= 2) {
-        int64_t even = ceil_divide(cut.step, ceil_divide(cut.step, power + power / 2));
-        offer_variants(splitter, last, with_cut(outer, cut, power));
-        if (even > power && even < cut.step)
-            offer_variants(splitter, last, with_cut(outer, cut, even));
-    }
-}
-
-static void offer_pair(Splitter *splitter, int last, Cutting before, Cut outer, Cut inner) {
-    for (int64_t step = 1; step < outer.step && inner.is_reduced >= outer.is_reduced; step *= 4)
-        offer_steps(splitter, last, with_cut(before, outer, step), inner);
-}
-
-// The cuts that a nest allows, outermost first, each as one step of its whole extent.
-// The integer routines take their terms in pairs, and all at once.
-static int list_cuts(const Survey *survey, const Node *node, Cut *cuts) {
-    const Nest *nest = &node->nest;
-    const Tensor *output = nest->output;
-    int count = 0;
-    for (int k = 0; k < output->shape.rank && count < MAX_CUT_CHOICES; k++)
-        if (survey->lives[output->id].divisible & axis_bit(k))
-            cuts[count++] = (Cut){false, k, output->shape.at[k]->high};
-    if (node->tuning && is_integer_routine(node->tuning->routine))
-        return count;
-    for (int axis = nest->kept; axis < nest->box.rank && count < MAX_CUT_CHOICES; axis++)
-        if (nest->box.at[axis]->high >= MIN_CUT_TERMS)
-            cuts[count++] = (Cut){true, axis, nest->box.at[axis]->high};
-    return count;
-}
-
-// Tries each cut alone, and then singly and in pairs after those before it have come down to
-// steps of one.
-static void find_chains(Splitter *splitter, int last) {
-    const Survey *survey = splitter->survey;
-    const Site *site = &survey->sites.items[last];
-    if (splitter->endings[last].has_chains || !site->can_join)
-        return;
-    splitter->endings[last].has_chains = true;
-    Cut cuts[MAX_CUT_CHOICES];
-    int count = list_cuts(survey, site->node, cuts);
-    Cutting before = {0};
-    for (int k = 0; k < count; k++) {
-        if (k > 0)
-            offer_steps(splitter, last, (Cutting){0}, cuts[k]);
-        if (before.count == MAX_CUTS)
+// The nodes that run, as they were before any were grouped for speed.
+static NodeList ungrouped_nodes(const Search *search) {
+    Context *context = search->graph->context;
+    const Schedule *schedule = make_schedule(search->graph, search->graph->options->threads);
+    NodeList nodes = {0};
+    FOR_EACH (step, schedule->steps) {
+        if (step.node->kind != NODE_GROUP) {
+            PUSH(context, nodes, with_plain_indices(context, step.node));
             continue;
-        offer_steps(splitter, last, before, cuts[k]);
-        bool has_pairs = survey->sites.count <= MAX_NODES_FOR_PAIRS && before.count < MAX_CUTS - 1;
-        for (int other = k + 1; other < count && has_pairs; other++) {
-            offer_pair(splitter, last, before, cuts[k], cuts[other]);
-            offer_pair(splitter, last, before, cuts[other], cuts[k]);
         }
-        before = with_cut(before, cuts[k], 1);
+        FOR_EACH (original, step.node->group.originals)
+            PUSH(context, nodes, with_plain_indices(context, original));
     }
+    return nodes;
 }
 
-static int64_t whole_bytes(const Site *site) {
-    return site->live_bytes + site->new_bytes + site->scratch_bytes;
+// Gives the nodes that were not split their groups back, as far as there is room.
+static Candidate regroup(const Search *search, Candidate candidate, int64_t limit) {
+    if (search->graph->options->unoptimized)
+        return candidate;
+    Graph graph = with_nodes(search->graph, candidate.nodes);
+    rows_pass(&graph);
+    Candidate grouped = measure(search, graph.nodes);
+    candidate = grouped.bytes <= limit ? grouped : candidate;
+    graph = with_nodes(search->graph, candidate.nodes);
+    bands_pass(&graph);
+    grouped = measure(search, graph.nodes);
+    return grouped.bytes <= limit ? grouped : candidate;
 }
 
-// Offers a node as it is, and without Winograd. Returns its time as it is.
-static double offer_whole(Splitter *splitter, int position) {
-    const Site *site = &splitter->survey->sites.items[position];
-    Chain *chain = splitter->chain;
-    Cutting as_it_is = {.keeps_transforms = true}, direct = {0};
-    bool is_known = chain_start(chain, position, &as_it_is);
-    double cycles = is_known ? chain_cycles(chain) : 0;
-    offer(splitter, position, (Run){position, whole_bytes(site), cycles, &as_it_is});
-    if (is_known && chain->has_transforms && chain_start(chain, position, &direct))
-        offer(splitter, position,
-              (Run){position, whole_bytes(site) - site->scratch_bytes + site->direct_scratch_bytes,
-                    chain_cycles(chain), &direct});
-    return cycles;
-}
-
-Splitter *splitter_new(const Survey *survey) {
-    Context *context = survey->pool->context;
-    Splitter *splitter = NEW(context, Splitter, 1);
-    *splitter = (Splitter){.survey = survey,
-                           .context = context,
-                           .chain = chain_new(survey),
-                           .endings = NEW(context, Ending, survey->sites.count),
-                           .cycles_before = NEW(context, double, survey->sites.count + 1)};
-    FOR_EACH (site, survey->sites) {
-        splitter->cycles_before[site_at + 1] =
-            splitter->cycles_before[site_at] + offer_whole(splitter, site_at);
-        splitter->whole_peak = larger(splitter->whole_peak, whole_bytes(&site));
-    }
-    return splitter;
-}
-
-// The best way found to run the nodes before a position.
-typedef struct {
-    int64_t peak; // never below the budget
-    double cycles;
-    Run run; // its last
-} Best;
-
-// Finds the least peak from the budget up. If that is the budget, the result is also the quickest.
-static Best *find_best(Splitter *splitter, int64_t budget) {
-    const Survey *survey = splitter->survey;
-    Best *best = NEW(splitter->context, Best, survey->sites.count + 1);
-    best[0].peak = budget;
-    int longest = 1; // of the runs that could take in a node which is over the budget
-    FOR_EACH (site, survey->sites) {
-        Best *here = &best[site_at + 1];
-        here->peak = INT64_MAX;
-        here->cycles = INFINITY;
-        longest = whole_bytes(&site) > budget ? MAX_CHAIN : (int)larger(longest - 1, 1);
-        if (longest > 1)
-            find_chains(splitter, site_at);
-        for (int length = 0; length < (longest > 1 ? MAX_CHAIN : 1); length++) {
-            FOR_EACH (run, splitter->endings[site_at].by_length[length]) {
-                Best next = {larger(best[run.first].peak, run.bytes),
-                             best[run.first].cycles + run.cycles, run};
-                if (next.peak != here->peak ? next.peak < here->peak : next.cycles < here->cycles)
-                    *here = next;
-            }
-        }
+// The first candidate that fits as the budget falls from the limit, or else the smallest.
+static Candidate approach(const Search *search, int64_t limit) {
+    Candidate best = {.bytes = INT64_MAX};
+    int64_t budget = limit;
+    for (int attempt = 0; attempt < MAX_ATTEMPTS && best.bytes > limit; attempt++) {
+        int64_t live = budget;
+        Candidate next = measure(search, split_within(search->splitter, &live));
+        best = smaller_of(best, next);
+        if (live > budget) // nothing has less live
+            break;
+        budget = live - larger(next.bytes - limit, 1);
     }
     return best;
 }
 
-static Node *build_run(Splitter *splitter, Run run, int last) {
-    Node *node = splitter->survey->sites.items[last].node;
-    if (run.first == last && run.cutting->keeps_transforms)
-        return node;
-    if (run.first == last) {
-        fold_data(tuned_weights(node)->tensor);
-        return without_transform(node);
+// Goes down from the tightest split by steps that do not depend on the limit. So every limit that
+// is too small ends at the same candidate, and every limit from its size up is met.
+static Candidate descend(const Search *search, Candidate unsplit, int64_t limit) {
+    Candidate best = smaller_of(unsplit, approach(search, 0));
+    while (best.bytes > limit) {
+        Candidate next = approach(search, best.bytes - BUFFER_ALIGNMENT);
+        if (next.bytes >= best.bytes)
+            break;
+        best = next;
     }
-    ENSURE(splitter->context, chain_walk(splitter->chain, run.first, last, run.cutting));
-    return chain_group(splitter->chain, true);
+    return best;
 }
 
-NodeList split_within(Splitter *splitter, int64_t *budget) {
-    int count = splitter->survey->sites.count;
-    const Best *best = find_best(splitter, *budget);
-    while (best[count].peak > best[0].peak)
-        best = find_best(splitter, best[count].peak);
-    LIST(int) ends = {0};
-    for (int end = count; end > 0; end = best[end].run.first)
-        PUSH(splitter->context, ends, end);
-    NodeList nodes = {0};
-    *budget = 0;
-    for (int k = ends.count - 1; k >= 0; k--) {
-        Run run = best[ends.items[k]].run;
-        PUSH(splitter->context, nodes, build_run(splitter, run, ends.items[k] - 1));
-        *budget = larger(*budget, run.bytes);
+void split_pass(Graph *graph) {
+    const PassOptions *options = graph->options;
+    if (!options->has_workspace_limit)
+        return;
+    int64_t limit = options->max_workspace - options->max_workspace % BUFFER_ALIGNMENT;
+    Search search = {graph, NULL};
+    Candidate usual = measure(&search, graph->nodes);
+    if (usual.bytes <= limit)
+        return;
+    NodeList nodes = ungrouped_nodes(&search);
+    Candidate unsplit =
+        smaller_of(measure(&search, nodes), measure(&search, order_for_memory(graph, nodes)));
+    Candidate best = unsplit;
+    if (best.bytes > limit) {
+        search.splitter = splitter_new(survey_nodes(graph, unsplit.nodes, options->threads));
+        best = approach(&search, limit);
     }
-    return nodes;
+    if (best.bytes > limit)
+        best = descend(&search, unsplit, limit);
+    graph->nodes =
+        (best.bytes > limit ? smaller_of(best, usual) : regroup(&search, best, limit)).nodes;
+}
+
+static const char *describe_tensor(Context *context, const Tensor *tensor) {
+    const OriginList *origins = tensor->writer ? &tensor->writer->origins : &(OriginList){0};
+    const Origin *origin = origins->count ? origins->items[origins->count - 1] : NULL;
+    if (tensor->name)
+        return format_string(context, "\"%s\"", tensor->name);
+    if (!origin)
+        return "a temporary";
+    return *origin->name ? format_string(context, "a temporary of node \"%s\"", origin->name)
+                         : format_string(context, "a temporary of a node (%s)", origin->op);
+}
+
+// Removes the largest from the list.
+static const Tensor *take_largest(TensorList *tensors) {
+    int best = 0;
+    FOR_EACH (tensor, *tensors)
+        best = tensor_max_bytes(tensor) > tensor_max_bytes(tensors->items[best]) ? tensor_at : best;
+    const Tensor *largest = tensors->items[best];
+    tensors->items[best] = tensors->items[--tensors->count];
+    return largest;
+}
+
+_Noreturn void refuse_limit(const Schedule *least, int64_t limit) {
+    Context *context = least->graph->context;
+    Text text = {.context = context};
+    TensorList tensors = least->peak_tensors;
+    for (int k = 0; k < MAX_NAMED_TENSORS && tensors.count; k++) {
+        const Tensor *tensor = take_largest(&tensors);
+        text_printf(&text, "%s %s (%s, %" PRId64 " bytes)",
+                    k ? "," : "; it is set by these, which are live together:",
+                    describe_tensor(context, tensor), type_text(tensor), tensor_max_bytes(tensor));
+    }
+    if (tensors.count)
+        text_printf(&text, " and %d more", tensors.count);
+    context->place = format_string(context, "--max-workspace %" PRId64, limit);
+    fail(context, "too small: the least that works is %" PRId64 " bytes%s", least->workspace_bytes,
+         text_string(&text));
 }

@@ -2,8 +2,8 @@
 // absorbs them. So a long sum becomes the sum of the sums of blocks. How long is too long depends
 // on the layout: the lanes of a vector share the terms of a row, but each takes a whole column.
 #include "base/integer.h"
+#include "ir/axes.h"
 #include "ir/tensor_set.h"
-#include "passes/axes.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -33,8 +33,7 @@ static bool is_matrix_product(const Nest *nest) {
 // `powers` has the tensors that are exponentials.
 static Limit limit_of(const Nest *nest, const TensorSet *powers) {
     bool is_softmax = has_exponential(nest->body), is_row = false;
-    ExprList loads = expr_find(nest->body, OP_LOAD);
-    FOR_EACH (load, loads) {
+    FOR_EACH_OF (load, expr_find(nest->body, OP_LOAD)) {
         is_softmax |= tensor_set_has(powers, load->tensor);
         for (int axis = nest->kept; axis < nest->box.rank; axis++)
             is_row |= stride_size(load_offset(load), axis) == 1;
@@ -76,11 +75,9 @@ static bool can_split(const Nest *nest) {
            2 * nest->box.rank - nest->kept <= MAX_AXES;
 }
 
-void split_long_sums(Graph *graph) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
+void sums_pass(Graph *graph) {
     TensorSet powers = {0};
-    FOR_EACH (node, nodes) {
+    FOR_EACH_OF (node, take_nodes(graph)) {
         const Nest *nest = node->kind == NODE_NEST ? &node->nest : NULL;
         while (nest && can_split(nest)) {
             Limit limit = limit_of(nest, &powers);

@@ -1,10 +1,9 @@
 // A convolution with very few outputs would leave most of each vector empty. So some of its taps
 // become columns of their own: one product gives what each input position adds to each of its
 // neighbours, and a small sum then collects those.
-#include "passes/axes.h"
-#include "passes/hoist.h"
-#include "passes/operands.h"
+#include "ir/axes.h"
 #include "passes/passes.h"
+#include "routines/operands.h"
 
 enum { FEW_COLUMNS = 4, MAX_COLUMNS = 32, MIN_DEPTH = 16, MIN_ROWS = 64 };
 
@@ -31,8 +30,7 @@ static bool find_slide(const Nest *nest, Expr input, Expr weights, int coordinat
     for (int k = 0; k < input->count; k++)
         if (k != coordinate && (input->operands[k]->axes & index->axes))
             return false;
-    ExprList tests = expr_conjuncts(nest->guard);
-    FOR_EACH (test, tests)
+    FOR_EACH_OF (test, expr_conjuncts(nest->guard))
         if ((test->axes & index->axes) && (test->axes & ~index->axes))
             return false;
     *slide = (Slide){coordinate, axes.at[0], axes.at[1]};
@@ -115,10 +113,8 @@ static void spread(Graph *graph, Node *node) {
     reorder_axes(nest, axis_list(first_axes(nest->kept) | slides.taps), nest->kept);
 }
 
-void spread_taps(Graph *graph) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
-    FOR_EACH (node, nodes) {
+void taps_pass(Graph *graph) {
+    FOR_EACH_OF (node, take_nodes(graph)) {
         const Nest *nest = &node->nest;
         if (node->kind == NODE_NEST && nest_is_sum_of_products(nest) &&
             nest->body->dtype == DTYPE_FLOAT32)

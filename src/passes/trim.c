@@ -1,9 +1,8 @@
 // Shrinks each tensor to the box that its readers use. A classifier that reads one token of a
 // sequence then computes only that token, as far back as the tokens are independent.
 #include "base/integer.h"
-#include "passes/axes.h"
+#include "ir/axes.h"
 #include "passes/passes.h"
-#include "passes/uses.h"
 
 typedef struct {
     Tensor *tensor;
@@ -59,7 +58,7 @@ static void trim(Nest *nest, const Uses *use) {
         node_rewrite(use->readers.items[k], shift_load, &box);
 }
 
-void trim_tensors(Graph *graph) {
+void trim_pass(Graph *graph) {
     enum { MAX_READERS = 16 }; // a reader may be as large as the graph
     const Uses *uses = find_uses(graph);
     for (int position = graph->nodes.count - 1; position >= 0; position--) {

@@ -1,8 +1,6 @@
 // Adds the source line and a caret to a failure.
 #include "tile/diagnostic.h"
 
-#include <string.h>
-
 #include "base/source.h"
 #include "base/text.h"
 

@@ -18,6 +18,29 @@ CONTEXT_TEST(generated_c, builds_cleanly_everywhere) {
         expect_program(folder, compilers[k], "model.c", RUN_DENSE);
 }
 
+CONTEXT_TEST(generated_c, has_the_steps_first_and_each_kernel_once) {
+    Folder folder = sample_folder(context);
+    const char *lines =
+        shell_ok(folder, "graphcc dense.json -o model.c && grep '^GK_KERNEL.*{$' model.c |"
+                         "sed 's/(.*//; s/.* //'");
+    cr_expect_str_eq(lines, "gk_steps\ngk_kernel_0\n");
+}
+
+#ifdef __x86_64__
+CONTEXT_TEST(generated_c, finds_itself_for_other_instruction_sets_or_says_so) {
+    Folder folder = sample_folder(context);
+    shell_ok(folder, "graphcc dense.json -o model.c && mkdir far && mv model.c far/renamed.c &&"
+                     "echo '#include \"far/renamed.c\"' >unity.c");
+    const char *compilers[] = {"gcc", "clang"}, *sources[] = {"far/renamed.c", "unity.c"};
+    for (int k = 0; k < 4; k++)
+        shell_ok(folder, "%s " STRICT " -c %s -o model.o && nm model.o | grep -q gk_steps_avx2",
+                 compilers[k / 2], sources[k % 2]);
+    Outcome piped = shell(folder, "gcc -O2 -c -x c - -o model.o <far/renamed.c");
+    expect_refusal(piped, 0, "will not use AVX2");
+    expect_program(folder, "gcc " STRICT, "model.o", RUN_DENSE);
+}
+#endif
+
 CONTEXT_TEST(generated_c, runs_with_and_without_openmp) {
     Folder folder = sample_folder(context);
     shell_ok(folder, "graphcc dense.json --threads 3 -o model.c");

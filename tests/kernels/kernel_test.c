@@ -3,7 +3,7 @@
 
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/support/graphs.h"
 #include "tests/support/ir.h"
 
@@ -96,12 +96,12 @@ static void add_windows(Graph *graph) {
     output(graph, permuted(graph, build_average_pool(graph, x, &window, false), to_last, to_first));
 }
 
-static unsigned routines_used(const Schedule *schedule) {
-    unsigned used = 0;
+static bool uses_routine(const Schedule *schedule, const Routine *routine) {
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)
-            used |= kernel->tuning ? 1u << kernel->tuning->routine : 0;
-    return used;
+            if (kernel->tuning && kernel->tuning->routine == routine)
+                return true;
+    return false;
 }
 
 static void check_every_routine(Context *context, Engine engine, const char *cc, int threads) {
@@ -112,7 +112,8 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     add_windows(graph);
     PassOptions options = {.threads = threads};
     const Schedule *schedule = expect_compiles_right(graph, &options, engine, NULL);
-    cr_expect_eq(routines_used(schedule), (1u << ROUTINE_INTEGER_MATMUL) - 1);
+    for (const Routine *const *row = routines; *row; row++)
+        cr_expect_eq(uses_routine(schedule, *row), !(*row)->is_integer, "%s", (*row)->name);
 }
 
 #define STRICT " -std=c99 -Wall -Wextra -Werror -Wno-psabi"

@@ -4,7 +4,7 @@
 
 #include "ops/shared/contract.h"
 #include "ops/shared/view.h"
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/support/graphs.h"
 #include "tests/support/ir.h"
 
@@ -35,7 +35,7 @@ static Graph *product(Context *context, WeightRow *weights, int columns) {
 static bool is_paired(Graph *graph, PassOptions options) {
     run_passes(graph, &options, NULL);
     FOR_EACH (node, graph->nodes)
-        if (node->tuning && node->tuning->routine == ROUTINE_PAIRED)
+        if (node->tuning && node->tuning->routine == &routine_paired)
             return true;
     return false;
 }

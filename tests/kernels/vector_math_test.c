@@ -1,7 +1,7 @@
 // The vector functions against libm.
 #include <criterion/criterion.h>
 
-#include "runtime/vector_math.h"
+#include "runtime/simd/math.h"
 
 typedef gk_vector VectorFunction(gk_vector);
 

@@ -1,7 +1,7 @@
 // Loops and conditionals, from ONNX's operators through to both engines.
 #include "ir/evaluate.h"
 #include "ir/loop.h"
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/ops/building.h"
 #include "tests/support/shell.h"
 

@@ -1,5 +1,5 @@
 // Gather form: by what it leaves in the IR, and by equal results.
-#include "passes/gather.h"
+#include "passes/passes.h"
 
 #include "tests/support/ir.h"
 
@@ -12,7 +12,7 @@ static int convert_and_compare(Graph *graph, const int64_t *sizes) {
     const char *before = graph_text(graph);
     void **inputs = random_buffers(graph, &(Random){1}, sizes);
     void **expected = evaluated(graph, sizes, inputs);
-    convert_to_gather(graph);
+    gather_pass(graph);
     const char *difference =
         output_difference(graph, sizes, expected, evaluated(graph, sizes, inputs), 1e-5);
     if (difference)

@@ -1,10 +1,11 @@
 // Layout, packing, groups and buffer planning.
-#include "passes/kernel.h"
-#include "passes/placement.h"
+#include "ir/verify.h"
+#include "schedule/kernel.h"
+#include "schedule/placement.h"
 #include "tests/passes/check.h"
-#include "tests/support/random.h"
+#include "tests/support/ir.h"
 
-static const Node *first_tuned(const Graph *graph, Routine routine) {
+static const Node *first_tuned(const Graph *graph, const Routine *routine) {
     FOR_EACH (node, graph->nodes)
         if (node->tuning && node->tuning->routine == routine)
             return node;
@@ -37,22 +38,22 @@ CONTEXT_TEST(layout, puts_channels_last_between_the_input_and_the_output) {
 
 CONTEXT_TEST(pack, picks_routines_and_folds_their_weights) {
     Graph *graph = after_pass(context, "fold", separable);
-    const Node *convolution = first_tuned(graph, ROUTINE_MATMUL);
+    const Node *convolution = first_tuned(graph, &routine_matmul);
     cr_assert_not_null(convolution);
-    cr_expect_not_null(tuned_weights(convolution)->tensor->data);
-    cr_expect_eq(shape_max_count(tuned_weights(convolution)->tensor->shape),
-                 2L * 27 * PANEL_COLUMNS);
-    cr_expect_not_null(first_tuned(graph, ROUTINE_DEPTHWISE));
-    cr_expect_not_null(first_tuned(graph, ROUTINE_POOL_MAX));
+    cr_expect_not_null(tuned_weights(&convolution->nest)->tensor->data);
+    cr_expect_eq(shape_max_count(tuned_weights(&convolution->nest)->tensor->shape),
+                 2L * 27 * GK_PANEL);
+    cr_expect_not_null(first_tuned(graph, &routine_depthwise));
+    cr_expect_not_null(first_tuned(graph, &routine_pool_max));
 }
 
 CONTEXT_TEST(pack, finds_a_product_whatever_operators_made_it) {
     Graph *graph = after_pass(
         context, "pack",
         (Sketch){"a:20,1,30 b:24,30", NULL, "c = multiply a b; y = sum c {'axes': [2]}", "y"});
-    const Node *product = first_tuned(graph, ROUTINE_MATMUL);
+    const Node *product = first_tuned(graph, &routine_matmul);
     cr_assert_not_null(product);
-    cr_expect_not(tuned_weights(product)->tensor->is_static);
+    cr_expect_not(tuned_weights(&product->nest)->tensor->is_static);
 }
 
 CONTEXT_TEST(pack, packs_shared_weights_once) {
@@ -63,10 +64,10 @@ CONTEXT_TEST(pack, packs_shared_weights_once) {
 
 CONTEXT_TEST(pack, uses_winograd_only_when_allowed) {
     Sketch sketch = {"x:1,32,16,16", "v:32,32,1,1 w:32,32,3,3", "a = conv x v; y = conv a w", "y"};
-    cr_expect_not_null(first_tuned(after_pass(context, "fold", sketch), ROUTINE_WINOGRAD));
+    cr_expect_not_null(first_tuned(after_pass(context, "fold", sketch), &routine_winograd));
     Graph *graph = sketched(context, sketch);
     run_passes(graph, &(PassOptions){.no_winograd = true}, NULL);
-    cr_expect_null(first_tuned(graph, ROUTINE_WINOGRAD));
+    cr_expect_null(first_tuned(graph, &routine_winograd));
 }
 
 CONTEXT_TEST(pack, fits_winograd_to_a_run_time_batch) {
@@ -85,7 +86,7 @@ CONTEXT_TEST(pack, fits_winograd_to_a_run_time_batch) {
         Graph *graph = graph_from_json(context, json, &options);
         // These weights are smooth, so most of each sum cancels, twice over.
         expect_compiles_within(graph, NULL, ENGINE_TCC, &batches[k], 3e-5);
-        cr_expect_not_null(first_tuned(graph, ROUTINE_WINOGRAD));
+        cr_expect_not_null(first_tuned(graph, &routine_winograd));
     }
 }
 
@@ -180,4 +181,50 @@ CONTEXT_TEST(plan, never_overlaps_live_blocks) {
         }
         cr_expect_eq(faults, 0);
     }
+}
+
+static const Schedule *compile_for(Context *context, Sketch sketch, const char *cpu, bool small) {
+    PassOptions options = {.cpu = cpu ? find_target(cpu) : NULL, .is_for_size = small};
+    return expect_compiles_right(sketched(context, sketch), &options, ENGINE_TCC, NULL);
+}
+
+CONTEXT_TEST(target, reserves_nothing_for_a_method_that_it_cannot_use) {
+    Sketch sketch = {"x:128,512", "w:512,512", "y = matmul x w", "y"};
+    cr_expect_gt(compile_for(context, sketch, "zen3", false)->workspace_bytes, 100000);
+    static const char *const others[] = {"avx2", "avx512", "neon", "wasm", "scalar"};
+    for (int k = 0; k < COUNT_OF(others); k++) {
+        const Schedule *schedule = compile_for(context, sketch, others[k], false);
+        cr_expect_eq(schedule->live_bytes, 0, "%s", others[k]);
+        cr_expect_eq(schedule->weight_bytes, 512L * 512 * 4, "%s", others[k]);
+    }
+}
+
+CONTEXT_TEST(target, is_small_apart_from_being_tuned) {
+    Sketch sketch = {"x:1,32,16,16", "v:32,32,1,1 w:32,32,3,3", "a = conv x v; y = conv a w", "y"};
+    cr_expect_null(first_tuned(compile_for(context, sketch, NULL, true)->graph, &routine_matmul));
+    const Schedule *tuned = compile_for(context, sketch, "neon", true);
+    cr_expect_not_null(first_tuned(tuned->graph, &routine_matmul));
+    cr_expect_null(first_tuned(tuned->graph, &routine_winograd));
+}
+
+static void verify(Graph *graph) { verify_graph(graph); }
+
+CONTEXT_TEST(pack, leaves_a_tuning_that_is_printed_and_verified) {
+    Graph *graph =
+        after_pass(context, "fold", (Sketch){"x:8,32", "w:32,48", "y = matmul x w", "y"});
+    EXPECT_CONTAINS(graph_text(graph), "by matmul");
+    Nest *nest = &graph->nodes.items[graph->nodes.count - 1]->nest;
+    nest->body = expr_unary(OP_ABS, nest->body);
+    expect_graph_failure(graph, verify, "not in the form that its routine takes");
+}
+
+CONTEXT_TEST(pack, says_what_each_piece_of_a_padding_is) {
+    Sketch sketch = {"x:1,3,32,32", "w:16,3,3,3", "y = conv x w {'pads': [1, 1, 1, 1]}", "y"};
+    Text kinds = {.context = context};
+    FOR_EACH (step, compile_graph(sketched(context, sketch), &(PassOptions){0})->steps)
+        text_printf(&kinds, "%s;", step.kind);
+    static const char *const wanted[] = {"pad: copy;",     "pad 2: before;", "pad 2: after;",
+                                         "pad 3: before;", "pad 3: after;",  "convolution;"};
+    for (int k = 0; k < COUNT_OF(wanted); k++)
+        EXPECT_CONTAINS(text_string(&kinds), wanted[k]);
 }

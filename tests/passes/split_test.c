@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/passes/check.h"
 #include "tests/support/limit.h"
 
@@ -185,7 +185,7 @@ CONTEXT_TEST(split, lets_threads_share_the_members) {
 static double count_flops(const Schedule *schedule) {
     double flops = 0;
     FOR_EACH (step, schedule->steps)
-        flops += step.flops;
+        flops += step.cost.flops;
     return flops;
 }
 

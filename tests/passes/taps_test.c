@@ -1,10 +1,10 @@
 // Convolutions with few outputs, or few in each group, reach a tuned routine.
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/passes/check.h"
 
 static int64_t tuned_columns(const Graph *graph) {
     FOR_EACH (node, graph->nodes)
-        if (node->tuning && node->tuning->has_weights)
+        if (has_weights(node))
             return node->nest.box.at[node->nest.kept - 1]->high;
     return 0;
 }

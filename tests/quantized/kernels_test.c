@@ -71,12 +71,12 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
                 RESULT_REALS);
     const Schedule *schedule =
         expect_exact(&maker, &(PassOptions){.threads = threads}, engine, NULL);
-    cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 3);
-    static const Routine others[] = {
-        ROUTINE_INTEGER_PAIRED, ROUTINE_INTEGER_WINOGRAD, ROUTINE_DEPTHWISE, ROUTINE_POOL_MAX,
-        ROUTINE_POOL_SUM,       ROUTINE_MATVEC,           ROUTINE_MATMUL};
+    cr_expect_eq(count_routine(schedule, &routine_integer_matmul), 3);
+    static const Routine *others[] = {
+        &routine_integer_paired, &routine_integer_winograd, &routine_depthwise, &routine_pool_max,
+        &routine_pool_sum,       &routine_matvec,           &routine_matmul};
     for (int k = 0; k < COUNT_OF(others); k++)
-        cr_expect_eq(count_routine(schedule, others[k]), 1, "%s", routine_name(others[k]));
+        cr_expect_eq(count_routine(schedule, others[k]), 1, "%s", others[k]->name);
 }
 
 #define STRICT " -std=c99 -Wall -Wextra -Werror -Wno-psabi"
@@ -130,10 +130,10 @@ CONTEXT_TEST(integers, never_saturate) {
                         level_constant(&maker, DTYPE_UINT8, SHAPE(maker.graph, 9, depth)), 0, 0,
                         RESULT_SUMS);
         const Schedule *schedule = expect_exact(&maker, NULL, ENGINE_TCC, NULL);
-        cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_WINOGRAD), 2);
-        cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_PAIRED), 1);
-        cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_MATMUL), 2);
-        cr_expect_eq(count_routine(schedule, ROUTINE_DEPTHWISE), 1);
+        cr_expect_eq(count_routine(schedule, &routine_integer_winograd), 2);
+        cr_expect_eq(count_routine(schedule, &routine_integer_paired), 1);
+        cr_expect_eq(count_routine(schedule, &routine_integer_matmul), 3);
+        cr_expect_eq(count_routine(schedule, &routine_depthwise), 1);
     }
 }
 
@@ -150,9 +150,9 @@ CONTEXT_TEST(integers, take_run_time_sizes_and_weights) {
         add_product(&maker, level_input(&maker, DTYPE_INT8, TUPLE(rows, graph_size(graph, 50))),
                     level_constant(&maker, DTYPE_INT8, SHAPE(graph, 24, 50)), 0, PER_CHANNEL,
                     RESULT_SUMS);
-        cr_expect_eq(
-            count_routine(expect_exact(&maker, NULL, ENGINE_TCC, sizes[k]), ROUTINE_INTEGER_MATMUL),
-            2);
+        cr_expect_eq(count_routine(expect_exact(&maker, NULL, ENGINE_TCC, sizes[k]),
+                                   &routine_integer_matmul),
+                     2);
     }
 }
 

@@ -119,7 +119,7 @@ const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine en
     return schedule;
 }
 
-int count_routine(const Schedule *schedule, Routine routine) {
+int count_routine(const Schedule *schedule, const Routine *routine) {
     int count = 0;
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)

@@ -2,7 +2,7 @@
 #ifndef GRAPHCC_TESTS_QUANTIZED_LAYERS_H
 #define GRAPHCC_TESTS_QUANTIZED_LAYERS_H
 
-#include "passes/kernel.h"
+#include "schedule/kernel.h"
 #include "tests/support/graphs.h"
 #include "tests/support/ir.h"
 
@@ -55,6 +55,6 @@ void add_product(Maker *maker, Tensor *x, Tensor *weights, int input_zero, int w
 // Evaluates the graph on filled inputs, compiles it, and expects the engine to give the same bits.
 const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine engine,
                              const int64_t *sizes);
-int count_routine(const Schedule *schedule, Routine routine);
+int count_routine(const Schedule *schedule, const Routine *routine);
 
 #endif

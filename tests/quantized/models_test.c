@@ -104,7 +104,7 @@ CONTEXT_TEST(quantized_models, stay_8_bit_across_a_residual_block) {
     y = build_binary(maker.graph, OP_ADD, x, y);
     add_output(&maker, quantized(&maker, y, (Levels){DTYPE_INT8, 0}, 0.5));
     const Schedule *schedule = expect_exact(&maker, NULL, ENGINE_TCC, NULL);
-    cr_expect_eq(count_routine(schedule, ROUTINE_INTEGER_PAIRED), 3);
+    cr_expect_eq(count_routine(schedule, &routine_integer_paired), 3);
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)
             cr_expect_eq(kernel->nest.output->dtype, DTYPE_INT8);
@@ -123,7 +123,7 @@ CONTEXT_TEST(quantized_models, are_integer_products_when_quantized_dynamically) 
         NULL);
     Maker maker = {graph, {5}, FILL_RANDOM};
     cr_expect_eq(
-        count_routine(expect_exact(&maker, NULL, ENGINE_TCC, NULL), ROUTINE_INTEGER_MATMUL), 1);
+        count_routine(expect_exact(&maker, NULL, ENGINE_TCC, NULL), &routine_integer_matmul), 1);
 }
 
 // y = x @ w + table[i], with one column of w multiplied by `size`.

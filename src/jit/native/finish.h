@@ -1,47 +1,48 @@
-// A finish for the routines of runtime/ that follows a gk_epilogue. Include it before them.
+// A finish for the methods of runtime/ that follows a gk_epilogue. Include it before them.
 #ifndef GRAPHCC_JIT_NATIVE_FINISH_H
 #define GRAPHCC_JIT_NATIVE_FINISH_H
 
 #include <stdbool.h>
 
-#include "runtime/hosted.h"
+#include "runtime/host/hosted.h"
 
 typedef struct {
     gk_epilogue epilogue;
     const void *frame; // for its flush
-    // The results that wait for that. Each row of a block is a run.
-    int most_runs; // that may wait, with room left for another block
-    gk_runs runs;
+    // The results that wait for that. Each row of a tile is a segment.
+    int most_segments; // that may wait, with room left for another tile
+    gk_segments segments;
     _Alignas(64) float results[GK_STRIP_FLOATS];
 } Finish;
 
-// No block will have more than `rows` rows of `vectors` vectors.
+// No tile will have more than `rows` rows of `vectors` vectors.
 static inline void finish_begin(Finish *self, const gk_epilogue *epilogue, const void *frame,
                                 int rows, int vectors) {
     self->epilogue = *epilogue;
     self->frame = frame;
-    self->runs.count = self->runs.is_dense = 0;
-    self->runs.pitch = vectors * GK_LANES;
-    self->most_runs = (int)gk_least(GK_STRIP_FLOATS / self->runs.pitch, GK_MAX_RUNS) - rows;
+    self->segments.count = self->segments.is_dense = 0;
+    self->segments.pitch = vectors * GK_LANES;
+    self->most_segments =
+        (int)gk_least(GK_STRIP_FLOATS / self->segments.pitch, GK_MAX_SEGMENTS) - rows;
 }
 
 __attribute__((noinline)) static void finish_flush(Finish *self) {
-    self->runs.size = self->runs.count * self->runs.pitch;
-    if (self->runs.count)
-        self->epilogue.flush(self->frame, &self->runs, self->results);
-    self->runs.count = 0;
+    self->segments.size = self->segments.count * self->segments.pitch;
+    if (self->segments.count)
+        self->epilogue.flush(self->frame, &self->segments, self->results);
+    self->segments.count = 0;
 }
 
-GK_INLINE void add_runs(Finish *self, ptrdiff_t row, int rows, ptrdiff_t column, int length) {
-    int count = self->runs.count;
+GK_INLINE void add_segments(Finish *self, ptrdiff_t row, int rows, ptrdiff_t column, int length) {
+    int count = self->segments.count;
     GK_UNROLL
     for (int r = 0; r < rows; r++) {
-        self->runs.at[count + r].row = row + r;
-        self->runs.at[count + r].column = column;
-        self->runs.at[count + r].length = length;
+        self->segments.at[count + r].row = row + r;
+        self->segments.at[count + r].column = column;
+        self->segments.at[count + r].length = length;
     }
-    self->runs.count = count + rows;
-    if (count + rows > self->most_runs)
+    self->segments.count = count + rows;
+    if (count + rows > self->most_segments)
         finish_flush(self);
 }
 
@@ -55,7 +56,7 @@ GK_INLINE void add_runs(Finish *self, ptrdiff_t row, int rows, ptrdiff_t column,
         }                                                  \
     }
 
-// Each stage is decided once for the whole block, which stays in registers.
+// Each stage is decided once for the whole tile, which stays in registers.
 GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, int rows,
                               ptrdiff_t column, int vectors, int lanes) {
     const gk_epilogue *epilogue = &self->epilogue;
@@ -77,12 +78,12 @@ GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, i
         EACH_RESULT(*result = gk_at_most(*result, high))
     }
     bool waits = epilogue->flush;
-    ptrdiff_t stride = waits ? self->runs.pitch : epilogue->output_stride;
-    float *to = waits ? self->results + self->runs.count * stride
+    ptrdiff_t stride = waits ? self->segments.pitch : epilogue->output_stride;
+    float *to = waits ? self->results + self->segments.count * stride
                       : epilogue->output + row * stride + column;
     EACH_RESULT(gk_store(to + r * stride + v * GK_LANES, *result, lanes))
     if (waits)
-        add_runs(self, row, rows, column, vectors * lanes);
+        add_segments(self, row, rows, column, vectors * lanes);
 }
 
 __attribute__((noinline)) static void finish_part(Finish *self, gk_vector result, ptrdiff_t row,
@@ -98,29 +99,29 @@ GK_INLINE void finish_vector(const void *self, gk_vector result, ptrdiff_t row, 
         finish_part((Finish *)self, result, row, column, lanes);
 }
 
-// Stands in for gk_finish_block, which would go through the stages once for each vector. A routine
+// Stands in for gk_finish_tile, which would go through the stages once for each vector. A method
 // may also use a finish of its own on the way.
-GK_INLINE void finish_block(const gk_operands *operands, gk_finish *finish, const gk_vector *given,
-                            ptrdiff_t row, int rows, ptrdiff_t column, int vectors,
-                            int last_lanes) {
+GK_INLINE void finish_tile(const gk_operands *operands, gk_finish *finish, gk_tile tile,
+                           const gk_vector *given) {
     if (finish != finish_vector) {
-        gk_finish_block(operands, finish, given, row, rows, column, vectors, last_lanes);
+        gk_finish_tile(operands, finish, tile, given);
         return;
     }
+    const int rows = tile.rows, vectors = tile.vectors;
     Finish *self = (Finish *)operands->frame;
     gk_vector results[GK_MOST_RESULTS], spilled[GK_MOST_RESULTS];
     EACH_RESULT(*result = given[r * vectors + v])
-    if (last_lanes == GK_LANES) {
-        apply_epilogue(self, results, row, rows, column, vectors, GK_LANES);
+    if (tile.last_lanes == GK_LANES) {
+        apply_epilogue(self, results, tile.row, rows, tile.column, vectors, GK_LANES);
         return;
     }
     EACH_RESULT(spilled[r * vectors + v] = *result)
     GK_ROLLED
     for (int k = 0; k < rows * vectors; k++)
-        finish_part(self, spilled[k], row + k / vectors,
-                    column + (ptrdiff_t)(k % vectors) * GK_LANES,
-                    (k + 1) % vectors ? GK_LANES : last_lanes);
+        finish_part(self, spilled[k], tile.row + k / vectors,
+                    tile.column + (ptrdiff_t)(k % vectors) * GK_LANES,
+                    gk_tile_lanes(tile, k % vectors));
 }
-#define gk_finish_block finish_block
+#define gk_finish_tile finish_tile
 
 #endif

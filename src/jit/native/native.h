@@ -3,13 +3,12 @@
 #ifndef GRAPHCC_JIT_NATIVE_NATIVE_H
 #define GRAPHCC_JIT_NATIVE_NATIVE_H
 
-#include "runtime/hosted.h"
+#include "runtime/host/hosted.h"
 
-// These fill in their parts of a library.
-#define DECLARE_NATIVE(set)                              \
-    void add_strips_##set(gk_library *library);          \
-    void add_narrow_routines_##set(gk_library *library); \
-    void add_routines_##set(gk_library *library);
+// The second fills a library, of which the first does the part for strips.
+#define DECLARE_NATIVE(set)                     \
+    void add_strips_##set(gk_library *library); \
+    void fill_library_##set(gk_library *library);
 DECLARE_NATIVE(baseline)
 DECLARE_NATIVE(avx2)
 DECLARE_NATIVE(avx512)

@@ -1,7 +1,7 @@
 // The vector primitives on strips.
-#include "emit/strips.h"
+#include "emit/strips/values.h"
 #include "jit/native/native.h"
-#include "runtime/vector_math.h"
+#include "runtime/simd/math.h"
 
 GK_INLINE gk_vector get(const void *strip, int at) {
     return gk_load((const float *)strip + at, GK_LANES);
@@ -13,170 +13,137 @@ GK_INLINE void put(void *strip, int at, gk_vector value) {
 
 GK_INLINE gk_vector truth(gk_mask mask) { return gk_select(mask, gk_splat(1), gk_splat(0)); }
 
-static int block(gk_runs *runs, ptrdiff_t rows, int most_rows, ptrdiff_t columns) {
+static int block(gk_segments *segments, ptrdiff_t rows, int most_rows, ptrdiff_t columns) {
     int length = (int)gk_least(columns, GK_STRIP_FLOATS);
-    runs->count = (int)gk_least(rows, most_rows);
-    runs->pitch = (length + GK_LANES - 1) / GK_LANES * GK_LANES;
-    runs->is_dense = runs->pitch == length;
-    for (int k = 0; k < runs->count; k++) {
-        runs->at[k].row = k;
-        runs->at[k].column = 0;
-        runs->at[k].length = length;
+    segments->count = (int)gk_least(rows, most_rows);
+    segments->pitch = (length + GK_LANES - 1) / GK_LANES * GK_LANES;
+    segments->is_dense = segments->pitch == length;
+    for (int k = 0; k < segments->count; k++) {
+        segments->at[k].row = k;
+        segments->at[k].column = 0;
+        segments->at[k].length = length;
     }
-    return runs->size = runs->count * runs->pitch;
+    return segments->size = segments->count * segments->pitch;
 }
 
-GK_INLINE ptrdiff_t run_offset(const gk_runs *runs, int k, gk_access access) {
-    return (access.has_offsets ? runs->offsets[k] : runs->at[k].row * access.row_stride) +
-           runs->at[k].column * access.column_stride;
+GK_INLINE ptrdiff_t segment_offset(const gk_segments *segments, int k, gk_access access) {
+    return (access.has_offsets ? segments->offsets[k] : segments->at[k].row * access.row_stride) +
+           segments->at[k].column * access.column_stride;
 }
 
-GK_INLINE bool is_contiguous(const gk_runs *runs, gk_access access) {
-    return runs->is_dense && access.column_stride == 1 && !access.has_offsets &&
-           (runs->count == 1 || access.row_stride == runs->pitch);
+GK_INLINE bool is_a_strip(const gk_segments *segments, gk_access access) {
+    return segments->is_dense && access.column_stride == 1 && !access.has_offsets &&
+           (segments->count == 1 || access.row_stride == segments->pitch);
 }
 
-GK_INLINE void load_floats(const gk_runs *runs, float *strip, const float *from, gk_access access,
-                           ptrdiff_t stride) {
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        const float *first = from + run_offset(runs, k, access);
-        int at = 0, length = runs->at[k].length;
+GK_INLINE gk_vector load_lanes(const void *from, ptrdiff_t stride, int format, int lanes) {
+    if (format == GK_FLOAT32)
+        return stride == 1 ? gk_load(from, lanes) : gk_load_strided(from, stride, lanes);
+    return stride == 1 ? gk_load_narrow(from, format, lanes)
+                       : gk_load_narrow_strided(from, stride, format, lanes);
+}
+
+GK_INLINE float *load_as(const gk_segments *segments, float *strip, const char *from, int format,
+                         gk_access access, ptrdiff_t stride) {
+    const ptrdiff_t bytes = gk_format_bytes(format);
+    for (int k = 0, count = segments->count, pitch = segments->pitch; k < count; k++) {
+        const char *first = from + segment_offset(segments, k, access) * bytes;
+        float *to = strip + (ptrdiff_t)k * pitch;
+        int at = 0, length = segments->at[k].length;
         for (; at + GK_LANES <= length; at += GK_LANES)
-            put(strip, at,
-                stride == 1 ? get(first, at)
-                            : gk_load_strided(first + at * stride, stride, GK_LANES));
+            put(to, at, load_lanes(first + at * stride * bytes, stride, format, GK_LANES));
         if (at < length)
-            put(strip, at,
-                stride == 1 ? gk_load(first + at, length - at)
-                            : gk_load_strided(first + at * stride, stride, length - at));
+            put(to, at, load_lanes(first + at * stride * bytes, stride, format, length - at));
     }
+    return strip;
 }
 
 GK_INLINE float element(const void *from, DType dtype, ptrdiff_t at) {
     switch (dtype) {
     case DTYPE_BOOL: return ((const uint8_t *)from)[at] ? 1.0F : 0.0F;
-    case DTYPE_INT8: return ((const int8_t *)from)[at];
-    case DTYPE_UINT8: return ((const uint8_t *)from)[at];
     case DTYPE_INT32: return (float)((const int32_t *)from)[at];
     case DTYPE_INT64: return (float)((const int64_t *)from)[at];
-    case DTYPE_FLOAT16: return gk_decode_float16(((const uint16_t *)from)[at]);
-    case DTYPE_BFLOAT16: return gk_decode_bfloat16(((const uint16_t *)from)[at]);
     default: return (float)scalar_cast(scalar_read(from, dtype, at), dtype, DTYPE_FLOAT32).real;
     }
 }
 
-static void convert(const gk_runs *runs, float *strip, const void *from, DType dtype,
+static void convert(const gk_segments *segments, float *strip, const void *from, DType dtype,
                     gk_access access) {
-    for (int k = 0; k < runs->count; k++, strip += runs->pitch) {
-        ptrdiff_t first = run_offset(runs, k, access);
-        put(strip, runs->pitch - GK_LANES, gk_splat(0));
-        for (int at = 0; at < runs->at[k].length; at++)
+    for (int k = 0; k < segments->count; k++, strip += segments->pitch) {
+        ptrdiff_t first = segment_offset(segments, k, access);
+        put(strip, segments->pitch - GK_LANES, gk_splat(0));
+        for (int at = 0; at < segments->at[k].length; at++)
             strip[at] = element(from, dtype, first + at * access.column_stride);
     }
 }
 
-GK_INLINE void load_narrow(const gk_runs *runs, float *strip, const char *from, int type,
-                           gk_access access) {
-    const ptrdiff_t bytes = type == GK_FLOAT16 ? 2 : 1;
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        const char *first = from + run_offset(runs, k, access) * bytes;
-        int at = 0, length = runs->at[k].length;
-        for (; at + GK_LANES <= length; at += GK_LANES)
-            put(strip, at, gk_load_narrow(first + at * bytes, type, GK_LANES));
-        if (at < length)
-            put(strip, at, gk_load_narrow_strided(first + at * bytes, 1, type, length - at));
-    }
+static const float *load(const gk_segments *segments, float *strip, const void *from, int dtype,
+                         int format, const gk_access *access) {
+    ptrdiff_t stride = access->column_stride;
+#define LOAD_NARROW(constant, ...)           \
+    if (format == (constant) && stride == 1) \
+        return load_as(segments, strip, from, constant, *access, 1);
+    GK_FORMATS(LOAD_NARROW)
+    if (format != GK_FLOAT32)
+        return load_as(segments, strip, from, format, *access, stride);
+    if (dtype != DTYPE_FLOAT32)
+        return convert(segments, strip, from, (DType)dtype, *access), strip;
+    return is_a_strip(segments, *access) ? from
+           : stride == 1                 ? load_as(segments, strip, from, GK_FLOAT32, *access, 1)
+           : stride == 0                 ? load_as(segments, strip, from, GK_FLOAT32, *access, 0)
+                         : load_as(segments, strip, from, GK_FLOAT32, *access, stride);
 }
 
-static const float *load(const gk_runs *runs, float *strip, const void *from, int dtype,
-                         const gk_access *access) {
-    if (access->column_stride == 1 && dtype == DTYPE_UINT8)
-        load_narrow(runs, strip, from, GK_UINT8, *access);
-    else if (access->column_stride == 1 && dtype == DTYPE_INT8)
-        load_narrow(runs, strip, from, GK_INT8, *access);
-    else if (access->column_stride == 1 && dtype == DTYPE_FLOAT16)
-        load_narrow(runs, strip, from, GK_FLOAT16, *access);
-    else if (dtype != DTYPE_FLOAT32)
-        convert(runs, strip, from, (DType)dtype, *access);
-    else if (is_contiguous(runs, *access))
-        return from;
-    else if (access->column_stride == 1)
-        load_floats(runs, strip, from, *access, 1);
-    else if (access->column_stride == 0)
-        load_floats(runs, strip, from, *access, 0);
+GK_INLINE void store_lanes(void *to, gk_vector v, int format, int zero, int lanes) {
+    if (format == GK_FLOAT32)
+        gk_store(to, v, lanes);
     else
-        load_floats(runs, strip, from, *access, access->column_stride);
-    return strip;
+        gk_store_quantized(to, v, zero, format, lanes);
 }
 
-GK_INLINE void store_floats(const gk_runs *runs, float *to, const float *strip, gk_access access) {
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        float *first = to + run_offset(runs, k, access);
-        int at = 0, length = runs->at[k].length;
-        if (access.column_stride == 1 && length == GK_PANEL) { // a row of a product's tile
+GK_INLINE void store_as(const gk_segments *segments, char *to, const float *strip, int format,
+                        int zero, gk_access access) {
+    const ptrdiff_t bytes = gk_format_bytes(format), stride = access.column_stride;
+    for (int k = 0, count = segments->count, pitch = segments->pitch; k < count;
+         k++, strip += pitch) {
+        char *first = to + segment_offset(segments, k, access) * bytes;
+        int at = 0, length = segments->at[k].length;
+        if (stride == 1 && length == GK_PANEL) { // a row of a product's tile
             GK_UNROLL
             for (int v = 0; v < GK_PANEL; v += GK_LANES)
-                put(first, v, get(strip, v));
+                store_lanes(first + v * bytes, get(strip, v), format, zero, GK_LANES);
             continue;
         }
-        for (; access.column_stride == 1 && at + GK_LANES <= length; at += GK_LANES)
-            put(first, at, get(strip, at));
-        for (; at < length; at++)
-            first[at * access.column_stride] = strip[at];
+        for (; stride == 1 && at + GK_LANES <= length; at += GK_LANES)
+            store_lanes(first + at * bytes, get(strip, at), format, zero, GK_LANES);
+        for (; format == GK_FLOAT32 && at < length; at++)
+            ((float *)first)[at * stride] = strip[at];
+        for (uint8_t levels[GK_LANES]; at < length; at += GK_LANES) {
+            store_lanes(levels, get(strip, at), format, zero, GK_LANES);
+            for (int lane = 0; lane < gk_lanes_left(at, length); lane++)
+                first[(at + lane) * stride] = (char)levels[lane];
+        }
     }
 }
 
-static void store(const gk_runs *runs, float *to, const float *strip, const gk_access *access) {
-    if (access->column_stride == 1 && !access->has_offsets)
-        store_floats(runs, to, strip, (gk_access){access->row_stride, 1, 0});
+static void store(const gk_segments *segments, void *to, const float *strip, int format, int zero,
+                  const gk_access *access) {
+    if (format == GK_INT8)
+        store_as(segments, to, strip, GK_INT8, zero, *access);
+    else if (format == GK_UINT8)
+        store_as(segments, to, strip, GK_UINT8, zero, *access);
+    else if (access->column_stride == 1 && !access->has_offsets)
+        store_as(segments, to, strip, GK_FLOAT32, 0, (gk_access){access->row_stride, 1, 0});
     else
-        store_floats(runs, to, strip, *access);
+        store_as(segments, to, strip, GK_FLOAT32, 0, *access);
 }
 
-static void store_levels(const gk_runs *runs, void *to, const float *strip,
-                         const gk_access *given) {
+static void test(const gk_segments *segments, float *strip, ptrdiff_t origin,
+                 const gk_access *given) {
     gk_access access = *given;
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        uint8_t *first = (uint8_t *)to + run_offset(runs, k, access);
-        int at = 0, length = runs->at[k].length;
-        for (; access.column_stride == 1 && at + GK_LANES <= length; at += GK_LANES)
-            gk_store_levels(first + at, get(strip, at), GK_LANES);
-        for (; at < length; at += GK_LANES)
-            gk_store_levels_strided(first + at * access.column_stride, access.column_stride,
-                                    get(strip, at), gk_lanes_left(at, length));
-    }
-}
-
-GK_INLINE void quantize_runs(const gk_runs *runs, uint8_t *to, const float *strip, int zero,
-                             int type, gk_access access) {
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        uint8_t *first = to + run_offset(runs, k, access);
-        int at = 0, length = runs->at[k].length;
-        for (; at + GK_LANES <= length; at += GK_LANES)
-            gk_store_quantized(first + at, get(strip, at), zero, type, GK_LANES);
-        if (at < length)
-            gk_store_quantized(first + at, get(strip, at), zero, type, length - at);
-    }
-}
-
-static void store_quantized(const gk_runs *runs, void *to, const float *quotients, int zero,
-                            int dtype, const gk_access *access) {
-    gk_access adjacent = {access->row_stride, 1, access->has_offsets};
-    if (dtype == DTYPE_INT8)
-        quantize_runs(runs, to, quotients, zero, GK_INT8, adjacent);
-    else
-        quantize_runs(runs, to, quotients, zero, GK_UINT8, adjacent);
-}
-
-static void zero_nan(float *strip, const float *from, int size) {
-    for (int at = 0; at < size; at += GK_LANES)
-        put(strip, at, gk_zero_nan(get(from, at)));
-}
-
-static void test(const gk_runs *runs, float *strip, ptrdiff_t origin, const gk_access *given) {
-    gk_access access = *given;
-    for (int k = 0, count = runs->count, pitch = runs->pitch; k < count; k++, strip += pitch) {
-        ptrdiff_t first = origin + run_offset(runs, k, access);
+    for (int k = 0, count = segments->count, pitch = segments->pitch; k < count;
+         k++, strip += pitch) {
+        ptrdiff_t first = origin + segment_offset(segments, k, access);
         for (int at = 0; at < pitch; at++)
             strip[at] = first + at * access.column_stride >= 0 ? 1.0F : 0.0F;
     }
@@ -187,9 +154,9 @@ static void fill(float *strip, float value, int size) {
         put(strip, at, gk_splat(value));
 }
 
-static void spread(const gk_runs *runs, float *strip) {
-    for (int at = 0; at < runs->size; at += runs->pitch)
-        fill(strip + at, strip[at], runs->pitch);
+static void spread(const gk_segments *segments, float *strip) {
+    for (int at = 0; at < segments->size; at += segments->pitch)
+        fill(strip + at, strip[at], segments->pitch);
 }
 
 static void choose(float *strip, const float *condition, const float *then, const float *otherwise,
@@ -219,8 +186,8 @@ GK_INLINE float reduce_by(int how, const float *strip, int length, float total) 
     return GK_LANE(result, 0);
 }
 
-static float reduce(const gk_runs *runs, int how, const float *strip, float total) {
-    int length = runs->at[0].length;
+static float reduce(const gk_segments *segments, int how, const float *strip, float total) {
+    int length = segments->at[0].length;
     switch (how) {
     case GK_SUM: return reduce_by(GK_SUM, strip, length, total);
     case GK_PRODUCT: return reduce_by(GK_PRODUCT, strip, length, total);
@@ -229,17 +196,7 @@ static float reduce(const gk_runs *runs, int how, const float *strip, float tota
     }
 }
 
-// The primitives that the vector layer has. The evaluator's loops serve for the others.
-// clang-format off
-#define VECTOR_PRIMITIVES(X) \
-    X(NEGATE, -a) X(ABS, gk_abs(a)) X(SQRT, gk_sqrt(a)) X(SIGMOID, gk_sigmoid(a)) \
-    X(EXP, gk_exp(a)) X(EXPM1, gk_expm1(a)) X(LOG, gk_log(a)) X(LOG1P, gk_log1p(a)) \
-    X(ERF, gk_erf(a)) X(TANH, gk_tanh(a)) X(ROUND_EVEN, gk_round_even(a)) \
-    X(ADD, a + b) X(SUBTRACT, a - b) X(MULTIPLY, a * b) X(DIVIDE, a / b) \
-    X(MAX, gk_max(a, b)) X(MIN, gk_min(a, b)) X(XOR, truth(a != b)) \
-    X(EQUAL, truth(a == b)) X(LESS, truth(a < b)) X(LESS_EQUAL, truth(a <= b))
-// clang-format on
-
+// The evaluator's loops serve for the primitives that the vector layer lacks.
 #define DEFINE_APPLY(OP, code)                                                    \
     GK_INLINE gk_vector compute_##OP(gk_vector a, gk_vector b) {                  \
         (void)b;                                                                  \
@@ -249,32 +206,35 @@ static float reduce(const gk_runs *runs, int how, const float *strip, float tota
         _Pragma("GCC unroll 4") for (int at = 0; at < size; at += GK_LANES)       \
             put(strip, at, compute_##OP(get(a, at), get(b, at)));                 \
     }
-VECTOR_PRIMITIVES(DEFINE_APPLY)
+#define DEFINE_UNARY(OP, function) DEFINE_APPLY(OP, function(a))
+#define DEFINE_BINARY(OP, function) DEFINE_APPLY(OP, function(a, b))
+#define DEFINE_INFIX(OP, sign) DEFINE_APPLY(OP, a sign b)
+#define DEFINE_TEST(OP, sign) DEFINE_APPLY(OP, truth(a sign b))
+#define TESTS(X) INFIX_TESTS(X) X(XOR, !=)
+UNARY_PRIMITIVES(DEFINE_UNARY)
+BINARY_PRIMITIVES(DEFINE_BINARY)
+INFIX_PRIMITIVES(DEFINE_INFIX)
+TESTS(DEFINE_TEST)
 
-#define DEFINE_APPLY_SCALAR(OP)                                                      \
+#define DEFINE_APPLY_SCALAR(OP, code)                                                \
     static void apply_scalar_##OP(float *strip, const float *a, float b, int size) { \
         _Pragma("GCC unroll 4") for (int at = 0; at < size; at += GK_LANES)          \
             put(strip, at, compute_##OP(get(a, at), gk_splat(b)));                   \
     }
 SCALAR_OPERAND_PRIMITIVES(DEFINE_APPLY_SCALAR)
 
+DEFINE_UNARY(CAST, gk_zero_nan)
+
 void NATIVE_NAME(add_strips)(gk_library *library) {
-    _Static_assert((int)OP_CAST <= GK_TABLE_ROWS, "every primitive has a row");
-    library->block = block;
-    library->load = load;
-    library->store = store;
-    library->store_levels = store_levels;
-    library->store_quantized = store_quantized;
-    library->zero_nan = zero_nan;
-    library->test = test;
-    library->spread = spread;
-    library->fill = fill;
-    library->select = choose;
-    library->reduce = reduce;
+    _Static_assert((int)OP_CAST < GK_TABLE_ROWS, "every primitive has a row");
+    *library = (gk_library){
+        block, load, store, test, spread, fill, choose, reduce, .apply[OP_CAST] = apply_CAST};
     for (Op op = 0; op_is_primitive(op); op++)
         library->apply[op] = primitive_info(op)->apply[CLASS_FLOAT];
 #define ADD_APPLY(OP, code) library->apply[OP_##OP] = apply_##OP;
-    VECTOR_PRIMITIVES(ADD_APPLY)
-#define ADD_APPLY_SCALAR(OP) library->apply_scalar[OP_##OP] = apply_scalar_##OP;
+    UNARY_PRIMITIVES(ADD_APPLY)
+    SCALAR_OPERAND_PRIMITIVES(ADD_APPLY)
+    TESTS(ADD_APPLY)
+#define ADD_APPLY_SCALAR(OP, code) library->apply_scalar[OP_##OP] = apply_scalar_##OP;
     SCALAR_OPERAND_PRIMITIVES(ADD_APPLY_SCALAR)
 }

@@ -12,8 +12,7 @@
 static void choose_branch(void *data) {
     Call *call = data;
     const char *name = known_truth(call, call_input(call, 0)) ? "then_branch" : "else_branch";
-    ValueList results = run_subgraph(call, name, (ValueList){0}, call->output_count);
-    FOR_EACH (result, results)
+    FOR_EACH_OF (result, run_subgraph(call, name, (ValueList){0}, call->output_count))
         call->outputs[result_at] = result;
 }
 

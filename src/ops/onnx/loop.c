@@ -36,8 +36,7 @@ static ValueList run_body(const Call *call, Index step, Tensor *condition, Value
     Shape scalar = {0};
     PUSH(call->context, arguments, tensor_value(graph_map(call->graph, scalar, step)));
     PUSH(call->context, arguments, tensor_value(condition));
-    FOR_EACH (value, carried)
-        PUSH(call->context, arguments, value);
+    PUSH_ALL(call->context, arguments, carried);
     return run_subgraph(call, "body", arguments, 1 + result_count(call));
 }
 

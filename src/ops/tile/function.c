@@ -75,8 +75,7 @@ static void apply(void *argument) {
 
 static Tensor *build_function(Call *call) {
     Text text = {.context = call->context};
-    StringList lines = call_strings(call, "tile");
-    FOR_EACH (line, lines)
+    FOR_EACH_OF (line, call_strings(call, "tile"))
         text_printf(&text, "%s%s", line_at ? "\n" : "", line);
     TileSource source = {
         .context = call->context, .text = text_string(&text), .file = call_string(call, "file")};

@@ -67,8 +67,7 @@ static bool is_never_zero(Expr factor) {
 
 Expr tile_has_term(Graph *graph, const Nest *nest) {
     Expr has_term = expr_bool(graph->pool, true);
-    ExprList factors = count_factors(graph, nest);
-    FOR_EACH (factor, factors)
+    FOR_EACH_OF (factor, count_factors(graph, nest))
         if (!is_never_zero(factor))
             has_term = expr_and(has_term, expr_cast(factor, DTYPE_BOOL));
     return has_term;
@@ -76,8 +75,7 @@ Expr tile_has_term(Graph *graph, const Nest *nest) {
 
 static bool check_single_terms(Graph *graph, const Nest *nest) {
     Expr count = graph_size(graph, 1);
-    ExprList factors = count_factors(graph, nest);
-    FOR_EACH (factor, factors)
+    FOR_EACH_OF (factor, count_factors(graph, nest))
         count = expr_multiply(count, factor);
     Shape cells = tuple_slice(nest->box, 0, nest->kept);
     for (int axis = 0; axis < cells.rank; axis++)

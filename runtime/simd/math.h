@@ -1,0 +1,89 @@
+// Vector exp, log, tanh and erf, to within a few units in the last place. Infinities and NaN give
+// what libm gives, but exp returns zero below about 1.6e-38. The coefficients are minimax fits.
+#ifndef GRAPHCC_RUNTIME_SIMD_MATH_H
+#define GRAPHCC_RUNTIME_SIMD_MATH_H
+
+#include "runtime/simd/generic.h"
+
+GK_INLINE gk_vector gk_between(gk_vector x, float low, float high) {
+    return gk_at_most(gk_at_least(x, gk_splat(low)), gk_splat(high));
+}
+
+// exp(sign * x) = 2^n * exp(r), with |r| <= ln(2) / 2. Adding 1.5 * 2^23 rounds n into the low
+// bits. Taking that away again is hidden from the compiler, or -ffast-math would cancel the two.
+GK_INLINE gk_vector gk_exp_signed(gk_vector x, float sign) {
+#if GK_LANES > 1
+    typedef uint32_t bits __attribute__((vector_size(GK_LANES * 4)));
+    x = sign > 0 ? gk_between(x, -87.5f, 89.0f) : gk_between(x, -89.0f, 87.5f);
+    gk_vector rounded = x * (sign * 1.44269504f) + 12583038.0f;
+#ifdef GK_X86
+    __asm__("" : "+v"(rounded));
+    gk_vector n = rounded - 12583038.0f;
+#else
+    gk_vector n = __builtin_convertvector((gk_mask)((bits)rounded & 255) - 126, gk_vector);
+#endif
+    gk_vector r = (x - n * (sign * 0.693359375f)) + n * (sign * 2.12194440e-4f);
+    gk_vector twice = (r * (sign * 0.0166247988f) + 0.083782568f) * r + sign * 0.333342388f;
+    twice = ((twice * r + 0.999984476f) * r + sign * 2.0f) * r + 2.0f;
+    return twice * (gk_vector)((bits)rounded << 23); // 2^(n - 1) is a float even when 2^n is not
+#else
+    return expf(sign * x);
+#endif
+}
+
+GK_INLINE gk_vector gk_exp(gk_vector x) { return gk_exp_signed(x, 1); }
+
+GK_INLINE gk_vector gk_expm1(gk_vector x) {
+    gk_vector series =
+        (((x * (1.0f / 720) + 1.0f / 120) * x + 1.0f / 24) * x + 1.0f / 6) * x + 0.5f;
+    return gk_select(gk_abs(x) < 0.3f, series * x * x + x, gk_exp(x) - 1.0f);
+}
+
+// value * sigmoid(x).
+GK_INLINE gk_vector gk_gate(gk_vector value, gk_vector x) {
+    return value / (1.0f + gk_exp_signed(x, -1));
+}
+
+GK_INLINE gk_vector gk_sigmoid(gk_vector x) { return gk_gate(gk_splat(1), x); }
+
+// x = 2^n * m, with m near 1, and log(m) = 2 * atanh((m - 1) / (m + 1)).
+GK_INLINE gk_vector gk_log(gk_vector x) {
+#if GK_LANES > 1
+    gk_mask is_tiny = x < 1.17549435e-38f;
+    gk_mask bits = (gk_mask)gk_abs(gk_select(is_tiny, x * 8388608.0f, x)) - 0x3f3504f3;
+    gk_vector n = __builtin_convertvector((bits >> 23) - (is_tiny & 23), gk_vector);
+    gk_vector m = (gk_vector)((bits & 0x7fffff) + 0x3f3504f3);
+    gk_vector s = (m - 1.0f) / (m + 1.0f), z = s * s;
+    gk_vector series = (((z * (2.0f / 9) + 2.0f / 7) * z + 2.0f / 5) * z + 2.0f / 3) * z + 2.0f;
+    gk_vector special = gk_select(x == 0, gk_splat(-INFINITY), gk_select(x < 0, gk_splat(NAN), x));
+    return gk_select((x > 0) & (x <= 3.40282347e38f), series * s + n * 0.693147181f, special);
+#else
+    return logf(x);
+#endif
+}
+
+// Near zero, where 1 + x would lose the digits of x, a series takes over.
+GK_INLINE gk_vector gk_log1p(gk_vector x) {
+    gk_vector s = x / (x + 2.0f), z = s * s;
+    gk_vector series = (((z * (2.0f / 9) + 2.0f / 7) * z + 2.0f / 5) * z + 2.0f / 3) * z + 2.0f;
+    return gk_select(gk_abs(x) < 0.3f, series * s, gk_log(1.0f + x));
+}
+
+GK_INLINE gk_vector gk_tanh(gk_vector x) {
+    gk_vector z = gk_at_most(x * x, gk_splat(81.0f));
+    gk_vector p = ((z * 1.33547357e-8f + 2.06091422e-5f) * z + 3.49559205e-3f) * z + 0.13381029f;
+    gk_vector q = ((z * 7.77659053e-7f + 3.28564103e-4f) * z + 0.0258769974f) * z + 0.467143446f;
+    // Past the limit, x carries the result beyond 1 whatever the rounding.
+    return gk_between(x * ((p * z + 1.0f) / (q * z + 1.0f)), -1.0f, 1.0f);
+}
+
+GK_INLINE gk_vector gk_erf(gk_vector x) {
+    gk_vector z = gk_at_most(x * x, gk_splat(15.3664f));
+    gk_vector p = ((z * 2.05008875e-6f + 2.84882983e-4f) * z + 3.76562154e-3f) * z + 0.0527487386f;
+    gk_vector q = ((z * 3.80917435e-5f + 1.16253689e-3f) * z + 0.014969226f) * z + 0.114109151f;
+    p = (p * z + 0.190406552f) * z + 1.12837915f;
+    q = (q * z + 0.502076154f) * z + 1.0f;
+    return gk_between(x * (p / q), -1.0f, 1.0f);
+}
+
+#endif

@@ -1,0 +1,46 @@
+// Generated C has a method's whole shape as constants. For the tcc engine each method is compiled a
+// few times, with those fields constant that are usually the same.
+#ifndef GRAPHCC_EMIT_STRIPS_VARIANTS_H
+#define GRAPHCC_EMIT_STRIPS_VARIANTS_H
+
+#include "runtime/formats.h"
+
+// Each outline has the constants of the ones after it.
+typedef enum {
+    MATRIX,   // one axis of rows, and no taps
+    UNPADDED, // no tap is skipped
+    PLANAR,   // two axes, and a contiguous depth
+    GENERAL,
+} Outline;
+
+// In place of a format: int8 or uint8; and any.
+enum { LEVELS = -1, GIVEN = -2 };
+
+// VARIANT(method, outline, format of the input, of the weights, the most rows and vectors in a
+// tile) A call takes the first that fits.
+// clang-format off
+#define NARROW_VARIANTS(format, ...) \
+    VARIANT(matmul, GENERAL, GK_FLOAT32, format, GK_ROWS, GK_VECTORS) \
+    VARIANT(matvec, GENERAL, GK_FLOAT32, format, 1, GK_WIDE)
+#define POOL_VARIANTS(pool) \
+    VARIANT(pool, GENERAL, GK_FLOAT32, GK_FLOAT32, 1, GK_CHANNEL_VECTORS) \
+    VARIANT(pool, GENERAL, LEVELS, GK_FLOAT32, 1, GK_CHANNEL_VECTORS)
+#define VARIANTS \
+    VARIANT(matmul, MATRIX, GK_FLOAT32, GK_FLOAT32, GK_ROWS, GK_VECTORS) \
+    VARIANT(matmul, UNPADDED, GK_FLOAT32, GK_FLOAT32, GK_ROWS, GK_VECTORS) \
+    VARIANT(matvec, MATRIX, GK_FLOAT32, GK_FLOAT32, 1, GK_WIDE) \
+    NARROW_VARIANTS(GK_FLOAT32, ) GK_WEIGHT_FORMATS(NARROW_VARIANTS) \
+    VARIANT(paired, GENERAL, GK_FLOAT32, GK_FLOAT32, GK_PAIRED_ROWS, GK_VECTORS) \
+    VARIANT(winograd, GENERAL, GK_FLOAT32, GK_FLOAT32, 1, 1) \
+    VARIANT(by_duos, GENERAL, LEVELS, GK_INT8, GK_ROWS, GK_WORD_VECTORS) \
+    VARIANT(by_quads, GENERAL, LEVELS, GK_INT8, GK_ROWS, GK_VECTORS) \
+    VARIANT(paired_words, GENERAL, LEVELS, GK_INT8, GK_PAIRED_WORD_ROWS, GK_WORD_VECTORS) \
+    VARIANT(winograd_words, GENERAL, LEVELS, GK_INT8, 1, 1) \
+    VARIANT(depthwise, PLANAR, GK_FLOAT32, GK_FLOAT32, 1, GK_CHANNEL_VECTORS) \
+    VARIANT(depthwise, GENERAL, GK_FLOAT32, GK_FLOAT32, 1, GK_CHANNEL_VECTORS) \
+    VARIANT(depthwise, PLANAR, LEVELS, GK_INT8, 1, GK_CHANNEL_VECTORS) \
+    VARIANT(depthwise, GENERAL, GIVEN, GIVEN, 1, GK_CHANNEL_VECTORS) \
+    POOL_VARIANTS(pool_sum) POOL_VARIANTS(pool_max) POOL_VARIANTS(pool_min)
+// clang-format on
+
+#endif

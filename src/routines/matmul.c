@@ -1,0 +1,62 @@
+// Float products and direct convolutions: runtime/products/matmul.h.
+#include <math.h>
+
+#include "base/integer.h"
+#include "routines/operands.h"
+#include "schedule/kernel.h"
+
+enum { MIN_BLOCK_TILES = 32, MAX_PASSES = 4096 };
+
+// A block of input rows should stay in the second-level cache while every panel passes over it.
+static void choose_block(const Nest *nest, Geometry *geometry) {
+    double terms = count_points(nest, nest_reduced_axes(nest));
+    double weight_bytes = terms * count_points(nest, axis_bit(nest->kept - 1)) * sizeof(float);
+    double fresh = terms; // the elements of a row that its neighbours do not share
+    for (int slot = 0; slot < WINDOW_AXES; slot++) {
+        const WindowAxis *axis = &geometry->axes[slot];
+        int64_t reach = axis->taps->high * axis->tap_stride->high;
+        if (axis->taps->high > 1 && axis->output_stride->high > 0 &&
+            axis->output_stride->high < reach)
+            fresh *= (double)axis->output_stride->high / (double)reach;
+    }
+    if (weight_bytes <= (double)first_cache(nest->pool, 4))
+        return;
+    double tiles = (double)second_cache(nest->pool, 3) / (fresh * sizeof(float) * GK_ROWS);
+    geometry->block = index_constant(nest->pool, larger((int64_t)tiles, MIN_BLOCK_TILES));
+    geometry->prefetches = index_constant(nest->pool, tuned_weights(nest)->tensor->is_static);
+}
+
+// The groups of a convolution share cache lines, so they take turns on a few rows at a time.
+static void lower(Kernel *kernel) {
+    const Nest *nest = &kernel->node->nest;
+    choose_block(nest, &kernel->geometry);
+    int last = kernel->tuning->batch_axes - 1;
+    int64_t stride = kernel->geometry.axes[WINDOW_AXES - 1].output_stride->high;
+    if (last < 0 || !index_is(kernel->geometry.block, 1) ||
+        stride_size(load_offset(tuned_input(kernel->node)), last) >= stride)
+        return;
+    double rows = count_points(nest, first_axes(nest->kept - 1) & ~first_axes(last + 1));
+    double passes = rows * (double)stride * sizeof(float) / (double)first_cache(nest->pool, 4);
+    kernel->passes = (int)fmin(fmin(passes, rows / (4 * GK_ROWS)), MAX_PASSES);
+}
+
+// Where run-time sizes leave one row, weights that come from main memory stream faster through a
+// wide tile.
+static bool may_stream_one_row(const Geometry *geometry) {
+    const WindowAxis *axes = geometry->axes;
+    int64_t columns = geometry->columns->high;
+    return index_is(geometry->prefetches, 1) && columns >= 256 &&
+           columns * geometry->depth->high * 4 >= second_cache(geometry->depth->pool, 16) &&
+           larger(axes[0].outputs->low, larger(axes[1].outputs->low, axes[2].outputs->low)) <= 1;
+}
+
+const Method method_matmul = {.name = "matmul"};
+const Method method_streamed_row = {"matvec", .is_of_use = may_stream_one_row};
+
+const Routine routine_matmul = {
+    "matmul",
+    FLOAT_PRODUCT,
+    .pace = 1.75,
+    .lower = lower,
+    .methods = {&method_streamed_row, &method_matmul},
+};

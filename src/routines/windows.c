@@ -1,0 +1,10 @@
+// Depthwise convolutions and pools, which have nothing to decide: runtime/windows/window.h.
+#include "routines/operands.h"
+
+#define WINDOW(method, how) \
+#method, .combine = (how), .pace = 0.625, .methods = {&(const Method){.name = #method } }
+
+const Routine routine_depthwise = {WINDOW(depthwise, COMBINE_SUM), .pack = pack_panels};
+const Routine routine_pool_sum = {WINDOW(pool_sum, COMBINE_SUM)};
+const Routine routine_pool_max = {WINDOW(pool_max, COMBINE_MAX)};
+const Routine routine_pool_min = {WINDOW(pool_min, COMBINE_MIN)};

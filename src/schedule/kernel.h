@@ -1,0 +1,39 @@
+// Kernels: nests in the form that the emitter prints.
+#ifndef GRAPHCC_SCHEDULE_KERNEL_H
+#define GRAPHCC_SCHEDULE_KERNEL_H
+
+#include "routines/routine.h"
+#include "schedule/schedule.h"
+
+// In a kernel every tensor is a stand-in of rank 1, with the id of the tensor that it stands for.
+struct Kernel {
+    const Node *node;
+    Nest nest;
+    double flops;
+
+    // Plain loops. The axes are in loop order; those that are not kept run from `begin` to `end`.
+    // A scatter's kernel only does the updates: the kernel before it copies the base.
+    Index *begin, *end;
+    int vector_axis;  // the last kept axis, the last axis, or -1
+    bool is_jammed;   // the few points of the last kept axis go through the inner loops together
+    bool copies_base; // it has nothing to do when the plan puts the base and the output together
+
+    // A call of a routine for each point of the batch axes. The nest has just those, one row axis
+    // and the column axis, and only its finish and store apply.
+    const Tuning *tuning;
+    Geometry geometry;
+    Expr input, weights; // loads of the first element of each, which may lie outside the input
+    Expr input_zero, weight_zero; // as gk_narrow's `zero`, if they are narrow
+    int passes;                   // the rows go in this many parts, each through every batch
+    Tensor *scratch;              // for each thread, or NULL
+    LIST(const Method *) methods;
+};
+
+// The same nest on stand-ins.
+Nest flatten_nest(const Nest *nest);
+Expr flatten_loads(Expr e);
+
+Kernel *lower_to_loops(const Node *node, const Nest *source);
+Kernel *lower_to_routine(const Node *node);
+
+#endif

@@ -3,7 +3,7 @@
 #ifndef GRAPHCC_RUNTIME_SIMD_GENERIC_H
 #define GRAPHCC_RUNTIME_SIMD_GENERIC_H
 
-#include "runtime/simd/arm.h"
+#include "runtime/simd/arm_dots.h"
 #include "runtime/simd/wasm.h"
 #include "runtime/simd/x86_vnni.h"
 

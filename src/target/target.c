@@ -11,6 +11,7 @@ const Target targets[] = {
     {"avx512", 16, 32, 512, FEATURE_QUADS, .is_tuned = true},
     {"zen4", 16, 32, 512, FEATURE_FREE_ADDERS | FEATURE_QUADS, .is_tuned = true},
     {"neon", 4, 32, 512, .is_tuned = true},
+    {"neon-dot", 4, 32, 512, FEATURE_QUADS, .is_tuned = true},
     {"wasm", 4, 32, 512, .is_tuned = true},
     {"scalar", 1, 32, 512, .is_tuned = true},
     {"micro", 1, 32, 512, .is_tuned = false},

@@ -9,10 +9,17 @@ GK_INLINE gk_vector gk_widen_int8(const void *from) { return gk_widen_bytes(from
 
 GK_INLINE gk_vector gk_widen_uint8(const void *from) { return gk_widen_bytes(from, 0); }
 
+#if GK_LANES > 1
+GK_INLINE gk_vector gk_widen_bfloat16(const void *from) {
+    return (gk_vector)((gk_sums)GK_CONVERT(*(const gk_shorts *)from, gk_mask) << 16);
+}
+#endif
+
 // X(constant, its type's name, an element, the largest weight, one as a float, a vector of them)
 // Weights of an integer type have a scale for each column. Only inputs are uint8.
-#define GK_WEIGHT_FORMATS(X)                                                       \
-    X(GK_FLOAT16, "float16", uint16_t, 65504, gk_decode_float16, gk_widen_float16) \
+#define GK_WEIGHT_FORMATS(X)                                                             \
+    X(GK_FLOAT16, "float16", uint16_t, 65504, gk_decode_float16, gk_widen_float16)       \
+    X(GK_BFLOAT16, "bfloat16", uint16_t, 3.38e38, gk_decode_bfloat16, gk_widen_bfloat16) \
     X(GK_INT8, "int8", int8_t, 1e30, (float), gk_widen_int8)
 #define GK_FORMATS(X) GK_WEIGHT_FORMATS(X) X(GK_UINT8, "uint8", uint8_t, 0, (float), gk_widen_uint8)
 #define GK_AS_CONSTANT(constant, name, element, most, decode, widen) constant,

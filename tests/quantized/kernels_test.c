@@ -53,11 +53,14 @@ static void add_narrow_weights(Maker *maker) {
     Shape shape = SHAPE(graph, 37, 23);
     Tensor *bytes =
         dequantized(maker, level_constant(maker, DTYPE_UINT8, shape), 100, DTYPE_FLOAT32);
-    Tensor *halves = build_cast(graph, level_constant(maker, DTYPE_INT8, shape), DTYPE_FLOAT16);
     add_output(maker,
                build_matmul(graph, exact_reals(maker, SHAPE(graph, 1, 23)), bytes, false, true));
-    add_output(maker, build_matmul(graph, exact_reals(maker, SHAPE(graph, 7, 23)),
-                                   build_cast(graph, halves, DTYPE_FLOAT32), false, true));
+    static const DType types[] = {DTYPE_FLOAT16, DTYPE_BFLOAT16};
+    for (int k = 0; k < COUNT_OF(types); k++) {
+        Tensor *halves = build_cast(graph, level_constant(maker, DTYPE_INT8, shape), types[k]);
+        add_output(maker, build_matmul(graph, exact_reals(maker, SHAPE(graph, 7, 23)),
+                                       build_cast(graph, halves, DTYPE_FLOAT32), false, true));
+    }
 }
 
 static void check_every_routine(Context *context, Engine engine, const char *cc, int threads) {
@@ -72,9 +75,10 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     const Schedule *schedule =
         expect_exact(&maker, &(PassOptions){.threads = threads}, engine, NULL);
     cr_expect_eq(count_routine(schedule, &routine_integer_matmul), 3);
-    static const Routine *others[] = {
-        &routine_integer_paired, &routine_integer_winograd, &routine_depthwise, &routine_pool_max,
-        &routine_pool_sum,       &routine_matvec,           &routine_matmul};
+    cr_expect_eq(count_routine(schedule, &routine_matmul), 2);
+    static const Routine *others[] = {&routine_integer_paired, &routine_integer_winograd,
+                                      &routine_depthwise,      &routine_pool_max,
+                                      &routine_pool_sum,       &routine_matvec};
     for (int k = 0; k < COUNT_OF(others); k++)
         cr_expect_eq(count_routine(schedule, others[k]), 1, "%s", others[k]->name);
 }

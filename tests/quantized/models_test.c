@@ -156,6 +156,7 @@ CONTEXT_TEST(narrow_weights, take_a_half_or_a_quarter) {
     const int64_t elements = (int64_t)2 * 256 * 64;
     cr_expect_eq(narrowed(context, DTYPE_FLOAT32, 1, 1e-4)->weight_bytes, 4 * elements);
     cr_expect_eq(narrowed(context, DTYPE_FLOAT16, 1, 5e-3)->weight_bytes, 2 * elements);
+    cr_expect_eq(narrowed(context, DTYPE_BFLOAT16, 1, 4e-2)->weight_bytes, 2 * elements);
     cr_expect_eq(narrowed(context, DTYPE_INT8, 1, 0.1)->weight_bytes,
                  elements + (int64_t)4 * (256 + 64));
 }
@@ -164,6 +165,8 @@ CONTEXT_TEST(narrow_weights, survive_extreme_columns) {
     narrowed(context, DTYPE_INT8, 0, 0.1);
     narrowed(context, DTYPE_INT8, 1e6F, 0.1);
     narrowed(context, DTYPE_FLOAT16, 1e-6F, 5e-3);
+    cr_expect_eq(narrowed(context, DTYPE_BFLOAT16, 1e6F, 4e-2)->weight_bytes,
+                 (int64_t)(2 + 2) * 256 * 64);
     cr_expect_eq(narrowed(context, DTYPE_FLOAT16, 1e6F, 5e-3)->weight_bytes,
                  (int64_t)(4 + 2) * 256 * 64);
 }

@@ -1,12 +1,12 @@
 // The contract of a routine's methods, and the driver that they share. A method is
-//     int gk_NAME(const gk_shape *, const gk_operands *, gk_finish *)
+//     GK_INLINE int gk_NAME(const gk_shape *, const gk_operands *, gk_finish *)
 // It returns 0, having done nothing, if it does not suit the CPU or the shape: the next one then
 // runs.
 #ifndef GRAPHCC_RUNTIME_ROUTINE_H
 #define GRAPHCC_RUNTIME_ROUTINE_H
 
 #include "runtime/formats.h"
-#include "runtime/shape.h"
+#include "runtime/products/scratch.h"
 
 // Takes the results for `lanes` columns of one row, while they are still in a register.
 typedef void gk_finish(const void *frame, gk_vector result, ptrdiff_t row, ptrdiff_t column,
@@ -41,6 +41,10 @@ typedef struct {
     gk_exact_finish *exact_finish;          // in place of `finish`, unless it is null
     const void *exact_frame;
 } gk_operands;
+
+GK_INLINE void *gk_room(const gk_operands *operands, gk_scratch scratch, int room) {
+    return (char *)operands->scratch + scratch.at[room];
+}
 
 GK_INLINE gk_vector gk_operand_vector(const float *floats, gk_narrow narrow, ptrdiff_t offset,
                                       int lanes) {

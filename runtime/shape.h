@@ -20,7 +20,7 @@ typedef struct {
     gk_axis axes[3];
     ptrdiff_t columns, panel_stride;
     ptrdiff_t depth, depth_stride, weight_stride;
-    ptrdiff_t block;      // how many tiles go through all the panels together
+    ptrdiff_t block;      // how many register tiles, or patches, go through all swaths together
     ptrdiff_t prefetches; // whether the weights are too many to stay in cache
     ptrdiff_t side;       // Winograd: of a patch of outputs
     ptrdiff_t own_block;  // as `block`, for a method that only some CPUs run

@@ -1,4 +1,4 @@
-// What code from libtcc, which has no vectors and no optimizer, sees of the kernels in libgraphcc.
+// What code from libtcc, which has no vectors and no optimizer, sees of libgraphcc.
 // Only the tcc engine's code has these definitions.
 #ifndef GRAPHCC_RUNTIME_HOST_HOSTED_H
 #define GRAPHCC_RUNTIME_HOST_HOSTED_H
@@ -41,7 +41,7 @@ typedef struct {
     void (*flush)(const void *frame, gk_segments *segments, const float *results);
 } gk_epilogue;
 
-// The kernels for one instruction set. A strip may be both an operand and the result.
+// The native functions for one instruction set. A strip may be both an operand and the result.
 typedef struct {
     // Makes the segments of a block that has at most `most_rows` rows and fits a strip.
     int (*block)(gk_segments *segments, ptrdiff_t rows, int most_rows, ptrdiff_t columns);

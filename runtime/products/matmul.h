@@ -3,7 +3,6 @@
 #ifndef GRAPHCC_RUNTIME_PRODUCTS_MATMUL_H
 #define GRAPHCC_RUNTIME_PRODUCTS_MATMUL_H
 
-#include "runtime/products/scratch.h"
 #include "runtime/routine.h"
 
 // A tile has up to GK_ROWS rows of GK_VECTORS vectors, or one row of GK_WIDE.
@@ -14,10 +13,6 @@ enum { GK_VECTORS = 2, GK_WIDE = 8 };
 #endif
 
 enum { GK_TILE_PANELS = (GK_VECTORS * GK_LANES + GK_PANEL - 1) / GK_PANEL };
-
-GK_INLINE void *gk_room(const gk_operands *operands, gk_scratch scratch, int room) {
-    return (char *)operands->scratch + scratch.at[room];
-}
 
 // Where the last window axis is long, tiles keep within one line of it, so that their rows are
 // evenly spaced. Otherwise all the rows count as one line.
@@ -98,9 +93,9 @@ GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, g
         }
         return;
     }
-    ptrdiff_t pairs = gk_has_two_sets(shape, operands, tile) ? shape->depth / 2 : 0;
+    ptrdiff_t twos = gk_has_two_sets(shape, operands, tile) ? shape->depth / 2 : 0;
     GK_ROLLED
-    for (ptrdiff_t k = 0; k < 2 * pairs; k += 2) {
+    for (ptrdiff_t k = 0; k < 2 * twos; k += 2) {
         gk_prefetch_step(shape, operands, tile, weights, k);
         gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
         gk_prefetch_step(shape, operands, tile, weights, k + 1);
@@ -108,7 +103,7 @@ GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, g
         gk_end_step(sums, 0);
     }
     GK_ROLLED
-    for (ptrdiff_t k = 2 * pairs; k < shape->depth; k++) {
+    for (ptrdiff_t k = 2 * twos; k < shape->depth; k++) {
         gk_prefetch_step(shape, operands, tile, weights, k);
         gk_multiply_step(shape, operands, tile, inputs, weights, k, sums);
         gk_end_step(sums, 0);

@@ -1,4 +1,4 @@
-// A tuned nest in the terms of runtime/shape.h, which explains the fields.
+// A tuned nest in the terms of runtime/shape.h, which explains the fields and sets their order.
 #ifndef GRAPHCC_ANALYSIS_GEOMETRY_H
 #define GRAPHCC_ANALYSIS_GEOMETRY_H
 

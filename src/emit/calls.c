@@ -157,13 +157,13 @@ void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, 
     const char *share = !is_shared   ? ".parts = 1"
                         : batch_axes ? ".part = part, .parts = parts"
                                      : ".part = part, .parts = parts, .prepared = prepared";
-    if (kernel->passes > 1) {
+    if (kernel->turns > 1) {
         const char *first =
-            is_shared ? format_string(writer->context, "part * %d", kernel->passes) : "0";
-        write_open(writer, "for (int pass = %s; pass < %s + %d; pass++)", first, first,
-                   kernel->passes);
-        share = format_string(writer->context, ".part = pass, .parts = %s%d",
-                              is_shared ? "parts * " : "", kernel->passes);
+            is_shared ? format_string(writer->context, "part * %d", kernel->turns) : "0";
+        write_open(writer, "for (int turn = %s; turn < %s + %d; turn++)", first, first,
+                   kernel->turns);
+        share = format_string(writer->context, ".part = turn, .parts = %s%d",
+                              is_shared ? "parts * " : "", kernel->turns);
         is_shared = false;
     }
     for (int axis = 0; axis < batch_axes; axis++) {

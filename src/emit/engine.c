@@ -10,6 +10,7 @@
 #include "emit/steps.h"
 #include "emit/user_code.h"
 #include "runtime/host/threads.h"
+#include "target/target.h"
 
 static const char preamble[] =
     "// This file keeps IEEE arithmetic under -ffast-math, but has fused multiply-adds in ISO "
@@ -66,18 +67,12 @@ static const char postamble[] = "#if defined(__clang__) && __FINITE_MATH_ONLY__\
                                 "#endif\n"
                                 "\n";
 
-// What a build for plain x86-64 may find at run time, worst first.
-typedef struct {
+#define AS_ROW(name, lanes, target, test) {#name, lanes, target, #test},
+static const struct Copy {
     const char *name;
     int lanes;
     const char *target, *test;
-} InstructionSet;
-
-static const InstructionSet instruction_sets[] = {
-    {"avx2", 8, "avx2,fma,f16c",
-     "__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")"},
-    {"avx512", 16, "avx512f,avx512bw,fma", "__builtin_cpu_supports(\"avx512bw\")"},
-};
+} instruction_sets[] = {X86_SETS(AS_ROW)};
 
 // Follows the code that is compiled once for each instruction set, and opens the rest of the file.
 static void append_copies(Text *text, const char *code, const char *guard, const char *name) {
@@ -104,7 +99,7 @@ static void append_copies(Text *text, const char *code, const char *guard, const
     FOR_EACH (other, names.others)
         text_printf(text, "#define %s GRAPHCC_COPY(%s)\n", other, other);
     for (int k = 0; k < COUNT_OF(instruction_sets); k++) {
-        const InstructionSet *set = &instruction_sets[k];
+        const struct Copy *set = &instruction_sets[k];
         text_printf(
             text,
             "\n#define GRAPHCC_COPY(name) name##_%s\n#define GK_LANES %d\n#define GK_X86 1\n"

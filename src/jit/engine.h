@@ -3,17 +3,19 @@
 #define GRAPHCC_JIT_ENGINE_H
 
 #include "emit/emit.h"
+#include "target/target.h"
 
 typedef enum { ENGINE_TCC, ENGINE_CC } Engine;
 
 // The system's compiler and dlopen, with a cache on disk.
 HostedEntry *load_with_cc(const Schedule *schedule);
 
-// What the tcc engine has kernels for. Each processor has those up to its best.
-typedef enum { SET_BASELINE, SET_AVX2, SET_AVX512 } InstructionSet;
+// What the tcc engine has native code for. Each processor has those up to its best.
+#define AS_SET(name, ...) SET_##name,
+typedef enum { SET_BASELINE, X86_SETS(AS_SET) } InstructionSet;
 InstructionSet best_instruction_set(void);
 
-// libtcc, and kernels that are built into libgraphcc.
+// libtcc, and native code that is built into libgraphcc.
 HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set);
 
 // The code lives as long as the graph's context.

@@ -27,23 +27,23 @@ static const char links[] = PROCEDURES(DECLARE) CALL_DEFINITION
     "#undef GK_BARRIER\n"
     "#define GK_BARRIER graphcc_team_barrier(graphcc_team, parts)\n";
 
-InstructionSet best_instruction_set(void) {
-#ifdef __x86_64__
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
-        return __builtin_cpu_supports("avx512bw") ? SET_AVX512 : SET_AVX2;
+#ifndef __x86_64__
+#undef X86_SETS
+#define X86_SETS(X)
 #endif
-    return SET_BASELINE;
+
+InstructionSet best_instruction_set(void) {
+    InstructionSet best = SET_BASELINE;
+#define TRY_SET(name, lanes, features, test) best = (test) ? SET_##name : best;
+    X86_SETS(TRY_SET)
+    return best;
 }
 
 static const gk_library *native_library(Context *context, InstructionSet set) {
+#define AS_FILLER(name, ...) fill_library_##name,
+    static void (*const fillers[])(gk_library *) = {fill_library_baseline, X86_SETS(AS_FILLER)};
     gk_library *library = NEW(context, gk_library, 1);
-#ifdef __x86_64__
-    if (set != SET_BASELINE)
-        return (set == SET_AVX2 ? fill_library_avx2 : fill_library_avx512)(library), library;
-#endif
-    ENSURE(context, set == SET_BASELINE);
-    fill_library_baseline(library);
-    return library;
+    return fillers[set](library), library;
 }
 
 HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set) {

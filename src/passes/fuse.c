@@ -142,7 +142,7 @@ static void add_reader(Fuser *fuser, TensorList inputs, Node *reader) {
 static bool fuse_into(Fuser *fuser, Node *reader, const Nest *nest, bool is_only) {
     if (map_get_pointer(&fuser->large, reader))
         return false;
-    if (fuser->sweep == SWEEP_EPILOGUES)
+    if (fuser->sweep == SWEEP_FINISHES)
         return is_only && nest_is_reduction(nest) && inline_reduction(reader, nest);
     return nest_is_map(nest) && (fuser->sweep != SWEEP_STATIC || nest->output->is_static) &&
            inline_map(fuser, reader, nest, is_only);
@@ -188,7 +188,7 @@ void substitute(Graph *graph, Sweep kind) {
 
 void fuse_pass(Graph *graph) {
     substitute(graph, SWEEP_MAPS);
-    substitute(graph, SWEEP_EPILOGUES);
+    substitute(graph, SWEEP_FINISHES);
     substitute(graph, SWEEP_PROLOGUES);
     prune_pass(graph);
 }

@@ -51,6 +51,7 @@ static Narrowed narrow_tensor(const Narrower *narrower, Tensor *weights, Axes sh
     if (dtype_is_float(narrower->dtype))
         return (Narrowed){graph_map(graph, weights->shape, expr_cast(weight, narrower->dtype)),
                           NULL};
+    ENSURE(graph->context, narrower->dtype == DTYPE_INT8);
     Tensor *scales = find_scales(graph, weights, shared);
     Expr quotient = expr_divide(weight, expr_load(scales, unshared(at, shared)));
     Expr level = expr_quantize(quotient, expr_like(weight, 0), DTYPE_INT8);

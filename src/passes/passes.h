@@ -24,7 +24,7 @@ CPU_PASSES(DECLARE_PASS)
 // What passes borrow from each other.
 typedef enum {
     SWEEP_MAPS,      // views into anything, maps into maps
-    SWEEP_EPILOGUES, // reductions into maps
+    SWEEP_FINISHES,  // reductions into maps
     SWEEP_PROLOGUES, // maps into anything
     SWEEP_STATIC,    // static maps into static nests
 } Sweep;

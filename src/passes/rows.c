@@ -150,13 +150,13 @@ static int64_t choose_tile_rows(const Draft *draft) {
                    larger((int64_t)points / MIN_TILES, 1));
 }
 
-// A block of about `wanted` points that leaves no ragged end, or else the least ragged.
-static int64_t choose_block(Size extent, int64_t wanted) {
+// A span of about `wanted` points that leaves no ragged end, or else the least ragged.
+static int64_t choose_span(Size extent, int64_t wanted) {
     if (!expr_is_constant(extent) || wanted >= extent->high)
         return smaller(wanted, extent->high);
-    for (int64_t block = wanted; block * 3 >= wanted * 2; block--)
-        if (extent->high % block == 0)
-            return block;
+    for (int64_t span = wanted; span * 3 >= wanted * 2; span--)
+        if (extent->high % span == 0)
+            return span;
     return ceil_divide(extent->high, ceil_divide(extent->high, wanted));
 }
 
@@ -199,7 +199,7 @@ static Node *finish_draft(Draft *draft, const Uses *uses) {
     for (int k = shared.count - 1; k >= 0; k--) {
         Slice *slice = &members->slices[shared.at[k]];
         Size extent = members->node->nest.box.at[slice->axis];
-        slice->span = choose_block(extent, rows);
+        slice->span = choose_span(extent, rows);
         counts.at[k] = index_divide_up(extent, index_constant(pool, slice->span));
         rows = slice->span == extent->high ? larger(rows / extent->high, 1) : 1;
     }

@@ -5,7 +5,7 @@
 #include "routines/operands.h"
 #include "schedule/kernel.h"
 
-enum { MIN_BLOCK_TILES = 32, MAX_PASSES = 4096 };
+enum { MIN_BLOCK_TILES = 32, MAX_TURNS = 4096 };
 
 // A block of input rows should stay in the second-level cache while every panel passes over it.
 static void choose_block(const Nest *nest, Geometry *geometry) {
@@ -36,8 +36,8 @@ static void lower(Kernel *kernel) {
         stride_size(load_offset(tuned_input(kernel->node)), last) >= stride)
         return;
     double rows = count_points(nest, first_axes(nest->kept - 1) & ~first_axes(last + 1));
-    double passes = rows * (double)stride * sizeof(float) / (double)first_cache(nest->pool, 4);
-    kernel->passes = (int)fmin(fmin(passes, rows / (4 * GK_ROWS)), MAX_PASSES);
+    double turns = rows * (double)stride * sizeof(float) / (double)first_cache(nest->pool, 4);
+    kernel->turns = (int)fmin(fmin(turns, rows / (4 * GK_ROWS)), MAX_TURNS);
 }
 
 // Where run-time sizes leave one row, weights that come from main memory stream faster through a

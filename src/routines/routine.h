@@ -1,5 +1,5 @@
-// A routine is a way to run a reduction on the methods of runtime/. Each has a file in this folder
-// and a row in ROUTINES.
+// A routine is a way to run a reduction on the methods of runtime/. Each is defined in this folder
+// and has a row in ROUTINES.
 #ifndef GRAPHCC_ROUTINES_ROUTINE_H
 #define GRAPHCC_ROUTINES_ROUTINE_H
 
@@ -7,7 +7,7 @@
 #include "ir/levels.h"
 #include "target/target.h"
 
-// Where several suit, the first wins.
+// Of the refinements that suit, the first wins.
 // clang-format off
 #define ROUTINES(X) \
     X(matmul) X(matvec) X(winograd) X(paired) \
@@ -57,7 +57,7 @@ struct Routine {
     Combine combine;
     // Appends the nests that pack the weights, and returns what replaces them. NULL if it has none.
     Expr (*pack)(Graph *graph, const Nest *nest, Expr weights);
-    double pace; // terms for each lane in a cycle
+    double pace; // terms for each lane in a cycle; it must be set
 
     // The roles of a nest's axes choose a plain routine. The others each refine a plain one.
     const Routine *refines;

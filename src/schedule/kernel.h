@@ -24,7 +24,7 @@ struct Kernel {
     Geometry geometry;
     Expr input, weights; // loads of the first element of each, which may lie outside the input
     Expr input_zero, weight_zero; // as gk_narrow's `zero`, if they are narrow
-    int passes;                   // the rows go in this many parts, each through every batch
+    int turns;                    // the rows go in this many parts, each through every batch
     Tensor *scratch;              // for each thread, or NULL
     LIST(const Method *) methods;
 };

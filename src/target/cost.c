@@ -1,4 +1,4 @@
-// Every estimate of time that a pass chooses by.
+// The time of a nest's arithmetic. Those who choose add that of their own copies and tiles.
 #include "target/cost.h"
 
 #include <math.h>

@@ -158,7 +158,7 @@ static void count_cycles(Chain *chain, const Site *site, const ChainMember *memb
     const Routine *routine = node->tuning ? node->tuning->routine : NULL;
     if (routine && routine->is_transform && !member->is_transformed)
         routine = routine->refines;
-    bool is_tiled = routine && routine->has_patches;
+    bool has_patches = routine && routine->has_patches;
     double rows = routine ? tile_points(chain, nest, member, first_axes(nest->kept - 1)) : 1;
     double cycles = count_points(nest, ~(Axes)0) * point_cycles(nest->pool, routine, rows);
     for (int cut = 0; cut < chain->cutting.count; cut++) {
@@ -169,7 +169,7 @@ static void count_cycles(Chain *chain, const Site *site, const ChainMember *memb
             continue;
         }
         int64_t span = window_span(axis);
-        if (is_tiled && axis.along >= nest->kept - 3)
+        if (has_patches && axis.along >= nest->kept - 3)
             span = round_up(span, TRANSFORM_ROWS);
         cycles *= fmin((double)span / (double)axis.step, places);
         if ((site->contiguous & axis_bit(axis.along)) ||
@@ -181,7 +181,7 @@ static void count_cycles(Chain *chain, const Site *site, const ChainMember *memb
     if (has_weights(node)) {
         Expr weights = tuned_weights(&node->nest);
         chain->tile_cycles += tile_points(chain, nest, member, weights->axes) *
-                              dtype_bytes(weights->dtype) * (is_tiled ? 4 : 1) /
+                              dtype_bytes(weights->dtype) * (has_patches ? 4 : 1) /
                               CACHE_BYTES_PER_CYCLE;
     }
 }

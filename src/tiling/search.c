@@ -14,7 +14,7 @@ enum {
     FREE_CYCLES = 20000, // unless it is as brief as this
     MAX_CUT_CHOICES = 6,
     MIN_CUT_TERMS = 4,
-    MAX_NODES_FOR_PAIRS = 600, // of cuts, which take most of the search's time
+    MAX_NODES_FOR_TWO_CUTS = 600, // of cuts, which take most of the search's time
 };
 
 // One way to run the nodes from `first` up to some last one. With no cuts, there is just one.
@@ -97,7 +97,7 @@ static void offer_steps(Splitter *splitter, int last, Cutting outer, Cut cut) {
     }
 }
 
-static void offer_pair(Splitter *splitter, int last, Cutting before, Cut outer, Cut inner) {
+static void offer_two(Splitter *splitter, int last, Cutting before, Cut outer, Cut inner) {
     for (int64_t step = 1; step < outer.step && inner.is_reduced >= outer.is_reduced; step *= 4)
         offer_steps(splitter, last, with_cut(before, outer, step), inner);
 }
@@ -119,7 +119,7 @@ static int list_cuts(const Survey *survey, const Node *node, Cut *cuts) {
     return count;
 }
 
-// Tries each cut alone, and then singly and in pairs after those before it have come down to
+// Tries each cut alone, and then singly and two at once after those before it have come down to
 // steps of one.
 static void find_chains(Splitter *splitter, int last) {
     const Survey *survey = splitter->survey;
@@ -136,10 +136,11 @@ static void find_chains(Splitter *splitter, int last) {
         if (before.count == MAX_CUTS)
             continue;
         offer_steps(splitter, last, before, cuts[k]);
-        bool has_pairs = survey->sites.count <= MAX_NODES_FOR_PAIRS && before.count < MAX_CUTS - 1;
-        for (int other = k + 1; other < count && has_pairs; other++) {
-            offer_pair(splitter, last, before, cuts[k], cuts[other]);
-            offer_pair(splitter, last, before, cuts[other], cuts[k]);
+        bool takes_two =
+            survey->sites.count <= MAX_NODES_FOR_TWO_CUTS && before.count < MAX_CUTS - 1;
+        for (int other = k + 1; other < count && takes_two; other++) {
+            offer_two(splitter, last, before, cuts[k], cuts[other]);
+            offer_two(splitter, last, before, cuts[other], cuts[k]);
         }
         before = with_cut(before, cuts[k], 1);
     }

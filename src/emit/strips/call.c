@@ -1,5 +1,5 @@
-// Prints a tuned kernel as a call of a routine in libgraphcc. The start of its finish becomes a
-// gk_epilogue, which the routine applies in registers. Any rest runs on strips of the results.
+// Prints a tuned kernel as a call of a method in libgraphcc. The start of its finish becomes a
+// gk_epilogue, which the method applies in registers. Any rest runs on strips of the results.
 #include <math.h>
 #include <string.h>
 

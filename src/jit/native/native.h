@@ -1,17 +1,17 @@
-// The kernels that the tcc engine's code calls. The build compiles each source in this folder once
-// for each instruction set, with INSTRUCTION_SET defined as its name.
+// The functions that the tcc engine's code calls. The build compiles each source in this folder
+// once for each instruction set, with INSTRUCTION_SET defined as its name.
 #ifndef GRAPHCC_JIT_NATIVE_NATIVE_H
 #define GRAPHCC_JIT_NATIVE_NATIVE_H
 
 #include "runtime/host/hosted.h"
+#include "target/target.h"
 
 // The second fills a library, of which the first does the part for strips.
-#define DECLARE_NATIVE(set)                     \
+#define DECLARE_NATIVE(set, ...)                \
     void add_strips_##set(gk_library *library); \
     void fill_library_##set(gk_library *library);
-DECLARE_NATIVE(baseline)
-DECLARE_NATIVE(avx2)
-DECLARE_NATIVE(avx512)
+DECLARE_NATIVE(baseline, )
+X86_SETS(DECLARE_NATIVE)
 
 #ifndef INSTRUCTION_SET
 #define INSTRUCTION_SET baseline

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import figures
 import harness
-import layers
+import pieces
 import numpy as np
 import onnx
 from export_quantized import NAMES, RANDOM_NAMES, export, source_folder
@@ -38,8 +38,8 @@ def check_layers(name: str, engine: str) -> bool:
     path, source = export(name), source_folder(name)
     model = onnx.load(path)
     tensors = integer_tensors(model.graph)
-    given = layers.run_graphcc(path, source / "test_data_set_0", tensors, ["--engine", engine])
-    expected = layers.reference_layers(model, harness.load_tensors(source, "input"), given)
+    given = pieces.run_graphcc(path, source / "test_data_set_0", tensors, ["--engine", engine])
+    expected = pieces.reference_layers(model, harness.load_tensors(source, "input"), given)
     steps = [abs(a.astype(np.int64) - b) for a, b in zip(given.values(), expected, strict=True)]
     worst = max(int(step.max()) for step in steps)
     share = sum(np.count_nonzero(step) for step in steps) / sum(step.size for step in steps)

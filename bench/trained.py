@@ -9,7 +9,7 @@ from pathlib import Path
 
 import figures
 import harness
-import layers
+import pieces
 import onnx
 
 MODELS = harness.ROOT / "build" / "trained"
@@ -91,7 +91,7 @@ def check(name: str, library: Path) -> None:
     error = max(checked_runner(name, library, k)[1] for k in range(count_data_sets(name)))
     print(f"PASS {name} as C (error {error:.1e})", flush=True)
     subprocess.run([harness.GRAPHCC, "verify", name, *options_for(name)], cwd=MODELS, check=True)
-    if (MODELS / name / "cuts").exists() and not layers.check_pieces(MODELS / name, "cc"):
+    if (MODELS / name / "cuts").exists() and not pieces.check_pieces(MODELS / name, "cc"):
         sys.exit(1)
 
 

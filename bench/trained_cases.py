@@ -17,7 +17,7 @@ class Case(NamedTuple):
     options: str  # for graphcc
     feeds: list[Feed]
     # For a model that amplifies rounding: the tensors before that, to compare in place of its
-    # outputs, and those at which layers.py cuts it to check the rest.
+    # outputs, and those at which pieces.py cuts it to check the rest.
     outputs: Sequence[str] = ()
     cuts: Sequence[str] = ()
     tolerance: float = 0  # of each element, in place of the usual one

@@ -232,6 +232,32 @@ def selective_scan(g: Graph) -> list[str]:
     return g.Scan(np.zeros((512, 16), F32), a, b, c, body=body, num_scan_inputs=3, outputs=2)
 
 
+def boxes(g: Graph, count: int, side: float, reach: float) -> Array:
+    corners = g.rng.uniform(0, reach, (count, 2))
+    return np.concatenate([corners, corners + g.rng.uniform(side, 4 * side, (count, 2))], 1).astype(
+        F32
+    )
+
+
+def suppress(g: Graph, count: int, classes: int) -> str:
+    scores = g.given(g.rng.random((1, classes, count), F32))
+    return g.NonMaxSuppression(g.given(boxes(g, count, 30, 600)[None]), scores, [300], [0.5], [0.1])
+
+
+def roi_align(g: Graph) -> str:
+    regions = [g.given(boxes(g, 100, 5, 30)), g.indices(1, 100)]
+    return g.RoiAlign(
+        g.x(1, 128, 50, 50), *regions, output_height=7, output_width=7, sampling_ratio=2
+    )
+
+
+def grouped_block(g: Graph, channels: int) -> str:
+    def middle(g: Graph, x: str) -> str:
+        return layer(g, x, channels, 128, (3, 3), group=128 // channels, pads=[1] * 4)
+
+    return between_convs(g, (1, 128, 28, 28), middle)
+
+
 def box_decoder(g: Graph) -> str:
     bins, scores = g.Split(g.x(1, 144, 8400), [64, 80], axis=1, outputs=2)
     bins = g.Softmax(g.Transpose(g.Reshape(bins, [1, 4, 16, 8400]), perm=[0, 2, 1, 3]), axis=1)
@@ -496,6 +522,59 @@ case("int4_blocks_matvec", int4_blocks_matvec, opset=21)
 case("trees_500_of_depth_6", forest, 500, 6, 256)
 case("trees_30_of_depth_12", forest, 30, 12, 1000)
 case("svm_rbf", svm_rbf)
+
+
+# More of the same kinds
+case("suppress_boxes", suppress, 4000, 4)
+case("roi_align", roi_align)
+case("fold_patches", lambda g: g.Col2Im(g.x(1, 288, 4096), [64, 64], [3, 3], pads=[1] * 4))
+case("pixel_shuffle", lambda g: g.DepthToSpace(g.x(1, 64, 64, 64), blocksize=2, mode="CRD"))
+case("space_to_depth", lambda g: g.SpaceToDepth(g.x(1, 16, 128, 128), blocksize=2))
+case("pad_edge", lambda g: g.Pad(g.x(1, 32, 128, 128), [0, 0, 2, 2] * 2, mode="edge"))
+case("pad_wrap", lambda g: g.Pad(g.x(1, 32, 128, 128), [0, 0, 2, 2] * 2, mode="wrap"))
+case("transpose_heads", lambda g: g.Transpose(g.x(4, 197, 12, 64), perm=[0, 2, 3, 1]))
+case("transpose_int64", lambda g: g.Transpose(g.x(512, 512, dtype=I64)))
+case("max_pool_k2", lambda g: g.MaxPool(g.x(1, 64, 112, 112), kernel_shape=[2, 2], strides=[2, 2]))
+case(
+    "max_pool_indices",
+    lambda g: g.MaxPool(g.x(1, 32, 64, 64), kernel_shape=[2, 2], strides=[2, 2], outputs=2),
+)
+case(
+    "average_pool_1d", lambda g: g.AveragePool(g.x(1, 1, 160000), kernel_shape=[400], strides=[160])
+)
+case(
+    "average_pool_k7_s7",
+    lambda g: g.AveragePool(g.x(1, 64, 56, 56), kernel_shape=[7, 7], strides=[7, 7]),
+)
+case("local_response_norm", lambda g: g.LRN(g.x(1, 96, 55, 55), size=5))
+case("softmax_channels", lambda g: g.Softmax(g.x(1, 21, 128, 128), axis=1))
+case("argmax_first_axis", lambda g: g.ArgMax(g.x(1024, 1024), axis=0))
+case("max_first_axis", lambda g: g.ReduceMax(g.x(2048, 1024), [0]))
+case(
+    "rnn_both_ways",
+    lambda g: g.RNN(
+        g.x(100, 1, 64),
+        g.w(2, 128, 64, terms=64),
+        g.w(2, 128, 128, terms=256),
+        hidden_size=128,
+        direction="bidirectional",
+    ),
+)
+for channels in (2, 4, 8):
+    case(f"block_groups_of_{channels}", grouped_block, channels)
+case("float16_cast", lambda g: g.Cast(g.x(400000), to=TensorProto.FLOAT16))
+case("float16_add", lambda g: g.Add(g.x(512, 768, dtype=F16), g.x(512, 768, dtype=F16)))
+case("float16_sum", lambda g: g.ReduceSum(g.given(abs(g.random((1024, 1024), F16))), [1]))
+case("float16_softmax", lambda g: g.Softmax(g.x(512, 512, dtype=F16)))
+case(
+    "float16_max_pool",
+    lambda g: g.MaxPool(g.x(1, 64, 56, 56, dtype=F16), kernel_shape=[3, 3], pads=[1] * 4),
+)
+case("float64_add", lambda g: g.Add(g.x(200000, dtype=F64), g.x(200000, dtype=F64)))
+case("float64_sum_first", lambda g: g.ReduceSum(g.x(1024, 1024, dtype=F64), [0]))
+case("int32_sum", lambda g: g.ReduceSum(g.x(1024, 1024, dtype=I32), [1]))
+case("int64_add", lambda g: g.Add(g.x(200000, dtype=I64), g.x(200000, dtype=I64)))
+case("where_mask", lambda g: g.Where(g.given(g.random((512, 768)) > 0), g.x(512, 768), 0.0))
 
 
 def main() -> None:

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import figures
 import harness
-import pieces
 import numpy as np
 import onnx
+import pieces
 from export_quantized import NAMES, RANDOM_NAMES, export, source_folder
 
 FORMS = {
@@ -29,7 +29,7 @@ def integer_tensors(graph: onnx.GraphProto) -> list[str]:
     for node in graph.node:
         if node.op_type == "DynamicQuantizeLinear":
             names += [node.output[0], node.output[2]]
-        elif node.op_type.startswith("Q") or node.op_type in layers.WEIGHTS:
+        elif node.op_type.startswith("Q") or node.op_type in pieces.WEIGHTS:
             names += node.output
     return names
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import figures
 import harness
-import pieces
 import onnx
+import pieces
 
 MODELS = harness.ROOT / "build" / "trained"
 NAMES = [

@@ -77,11 +77,89 @@ GK_FUNCTION void gk_sort(ptrdiff_t rows, ptrdiff_t count, ptrdiff_t width, ptrdi
     }
 }
 
+// A float and its position as one number, which orders them as gk_sorts_after does.
+GK_FUNCTION uint64_t gk_ranking(float key, ptrdiff_t position, ptrdiff_t descending) {
+    uint32_t bits = gk_float_bits(key), size = bits & 0x7fffffff;
+    uint32_t rank = size > 0x7f800000 ? UINT32_MAX
+                    : bits >> 31      ? 0x80000000 - size
+                                      : 0x80000000 + size;
+    return (uint64_t)(descending ? ~rank : rank) << 32 | (uint64_t)position;
+}
+
+// As gk_sift. The hole sinks to the bottom first, which needs no branch.
+GK_FUNCTION void gk_sift_rankings(uint64_t *heap, ptrdiff_t count, ptrdiff_t top, uint64_t item) {
+    ptrdiff_t place = top;
+    for (ptrdiff_t child = 2 * place + 1; child < count; place = child, child = 2 * place + 1) {
+        child += heap[child + (child + 1 < count)] > heap[child];
+        heap[place] = heap[child];
+    }
+    for (; place > top && heap[(place - 1) / 2] < item; place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = item;
+}
+
+// Whether none of eight keys, times `sign`, is above the limit or NaN.
+GK_FUNCTION int gk_all_below(const float *keys, float sign, float limit) {
+    int below = 0;
+    for (int k = 0; k < 8; k++)
+        below += keys[k] * sign <= limit;
+    return below == 8;
+}
+
+// gk_sort for fewer than 2^32 single floats. Most of a long row is passed over eight at a time.
+GK_FUNCTION void gk_sort_floats(ptrdiff_t rows, ptrdiff_t count, ptrdiff_t wanted,
+                                ptrdiff_t descending, const float *keys, int64_t *order) {
+    const float sign = descending ? 1 : -1;
+    uint64_t *heap = (uint64_t *)order;
+    for (ptrdiff_t row = 0; row < rows && wanted > 0; row++, keys += count, heap += wanted) {
+        for (ptrdiff_t k = wanted - 1; k >= 0; k--)
+            gk_sift_rankings(heap, wanted, k, gk_ranking(keys[k], k, descending));
+        for (ptrdiff_t k = wanted; k < count;) {
+            const float limit = keys[heap[0] & UINT32_MAX] * sign;
+            while (k + 8 <= count && gk_all_below(keys + k, sign, limit))
+                k += 8;
+            for (ptrdiff_t end = gk_least(k + 8, count); k < end; k++)
+                if (!(keys[k] * sign <= limit) && gk_ranking(keys[k], k, descending) < heap[0])
+                    gk_sift_rankings(heap, wanted, 0, gk_ranking(keys[k], k, descending));
+        }
+        for (ptrdiff_t k = wanted - 1; k >= 0; k--) {
+            uint64_t last = heap[0];
+            gk_sift_rankings(heap, k, 0, heap[k]);
+            heap[k] = last & UINT32_MAX;
+        }
+    }
+}
+
+// The running sums of terms[rows][count][width] along `count`. They are kept in `totals`, `width`
+// doubles, so that they do not drift.
+GK_FUNCTION void gk_running_sums(ptrdiff_t rows, ptrdiff_t count, ptrdiff_t width,
+                                 const float *terms, float *sums, double *totals) {
+    for (ptrdiff_t row = 0; row < rows; row++) {
+        double total = 0;
+        memset(totals, 0, (size_t)width * sizeof *totals);
+        for (ptrdiff_t k = 0; k < count && width == 1; k++)
+            *sums++ = (float)(total += *terms++);
+        for (ptrdiff_t k = 0; k < count && width > 1; k++, terms += width, sums += width) {
+            ptrdiff_t column = 0;
+            for (; column + 8 <= width; column += 8) {
+                double eight[8]; // as a whole, so that compilers use vectors
+                for (int at = 0; at < 8; at++)
+                    eight[at] = totals[column + at] + terms[column + at];
+                for (int at = 0; at < 8; at++)
+                    sums[column + at] = (float)eight[at];
+                memcpy(totals + column, eight, sizeof eight);
+            }
+            for (; column < width; column++)
+                sums[column] = (float)(totals[column] += terms[column]);
+        }
+    }
+}
+
 // The intersection over the union of two boxes, each given as its low and then its high corner.
 GK_FUNCTION float gk_overlap(const float *a, const float *b) {
     float height = (a[2] < b[2] ? a[2] : b[2]) - (a[0] > b[0] ? a[0] : b[0]);
     float width = (a[3] < b[3] ? a[3] : b[3]) - (a[1] > b[1] ? a[1] : b[1]);
-    if (height <= 0 || width <= 0)
+    if (!((height < width ? height : width) > 0)) // as one test, which is seldom mispredicted
         return 0;
     float areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]);
     return height * width / (areas - height * width);
@@ -94,18 +172,23 @@ GK_FUNCTION void gk_suppress(ptrdiff_t images, ptrdiff_t classes, ptrdiff_t coun
                              const float *limit, int64_t *chosen, int64_t *queue) {
     for (ptrdiff_t row = 0; row < images * classes; row++, scores += count, eligible += count) {
         const float *own = boxes + row / classes * count * 4;
-        int64_t waiting = 0;
+        uint64_t *heap = (uint64_t *)queue;
+        int64_t waiting = 0, taken = 0;
         gk_find_set(count, eligible, queue, &waiting);
-        for (ptrdiff_t slot = 0; slot < most; slot++) {
-            int64_t best = waiting ? queue[0] : -1, left = 0;
-            for (ptrdiff_t k = 1; k < waiting; k++)
-                best = scores[queue[k]] > scores[best] ? queue[k] : best;
-            for (ptrdiff_t k = 0; k < waiting; k++)
-                if (queue[k] != best && !(gk_overlap(own + 4 * best, own + 4 * queue[k]) > *limit))
-                    queue[left++] = queue[k];
-            waiting = left;
-            *chosen++ = best;
+        for (ptrdiff_t k = waiting - 1; k >= 0; k--)
+            gk_sift_rankings(heap, waiting, k, ~gk_ranking(scores[queue[k]], queue[k], 1));
+        while (waiting > 0 && taken < most) {
+            int64_t best = (int64_t)(~heap[0] & UINT32_MAX), k = 0;
+            waiting--;
+            gk_sift_rankings(heap, waiting, 0, heap[waiting]);
+            while (k < taken && !(gk_overlap(own + 4 * chosen[k], own + 4 * best) > *limit))
+                k++;
+            if (k == taken)
+                chosen[taken++] = best;
         }
+        while (taken < most)
+            chosen[taken++] = -1;
+        chosen += most;
     }
 }
 
@@ -151,39 +234,89 @@ GK_FUNCTION void gk_fourier_stage(ptrdiff_t size, ptrdiff_t done, ptrdiff_t radi
         }
 }
 
+// The same for a radix of 4, whose own roots need no multiplications.
+GK_FUNCTION void gk_fourier_fours(ptrdiff_t size, ptrdiff_t done, const double *roots,
+                                  const double *from, double *to) {
+    const ptrdiff_t rest = size / done / 4, quarter = size / 2;
+    const double turn = roots[quarter + 1] < 0 ? -1 : 1;
+    for (ptrdiff_t k = 0; k < done; k++, from += 6 * rest)
+        for (ptrdiff_t part = 0; part < rest; part++, from += 2, to += 2) {
+            const double *b = from + 2 * rest, *c = b + 2 * rest, *d = c + 2 * rest;
+            const double *u = roots + 2 * k * rest, *v = u + 2 * k * rest, *w = v + 2 * k * rest;
+            double bx = b[0] * u[0] - b[1] * u[1], by = b[0] * u[1] + b[1] * u[0];
+            double cx = c[0] * v[0] - c[1] * v[1], cy = c[0] * v[1] + c[1] * v[0];
+            double dx = d[0] * w[0] - d[1] * w[1], dy = d[0] * w[1] + d[1] * w[0];
+            double sum_x = from[0] + cx, sum_y = from[1] + cy, gap_x = from[0] - cx,
+                   gap_y = from[1] - cy;
+            double turned_x = turn * (dy - by), turned_y = turn * (bx - dx);
+            to[0] = sum_x + (bx + dx), to[1] = sum_y + (by + dy);
+            to[quarter] = gap_x + turned_x, to[quarter + 1] = gap_y + turned_y;
+            to[2 * quarter] = sum_x - (bx + dx), to[2 * quarter + 1] = sum_y - (by + dy);
+            to[3 * quarter] = gap_x - turned_x, to[3 * quarter + 1] = gap_y - turned_y;
+        }
+}
+
 // The Fourier transform of each row of `size` complex numbers. `roots` has the powers of the root
 // of unity, whose sign sets the direction. `work` is scratch for one row.
 GK_FUNCTION void gk_fourier(ptrdiff_t rows, ptrdiff_t size, const double *signals,
                             const double *roots, double *results, double *work) {
     size_t bytes = (size_t)size * 2 * sizeof *work;
     for (ptrdiff_t row = 0; row < rows; row++, signals += 2 * size, results += 2 * size) {
-        memcpy(results, signals, bytes);
-        for (ptrdiff_t done = 1, radix = 2; done < size; done *= radix) {
-            while (size / done % radix)
+        const double *from = signals;
+        double *to = results;
+        for (ptrdiff_t done = 1, radix = 4; done < size; done *= radix) {
+            for (radix = size / done % 4 ? 2 : 4; size / done % radix;)
                 radix++;
-            memcpy(work, results, bytes);
-            gk_fourier_stage(size, done, radix, roots, work, results);
+            if (radix == 4)
+                gk_fourier_fours(size, done, roots, from, to);
+            else
+                gk_fourier_stage(size, done, radix, roots, from, to);
+            from = to;
+            to = to == work ? results : work;
         }
+        if (from != results)
+            memcpy(results, from, bytes);
     }
 }
 
-// The sum, or the greatest, of the four terms that interpolate a plane at a point.
-GK_FUNCTION float gk_bilinear(const float *plane, ptrdiff_t height, ptrdiff_t width, float y,
-                              float x, ptrdiff_t is_max) {
-    if (!(y >= -1 && y <= (float)height && x >= -1 && x <= (float)width))
-        return 0;
-    y = y < 0 ? 0 : y > (float)(height - 1) ? (float)(height - 1) : y;
-    x = x < 0 ? 0 : x > (float)(width - 1) ? (float)(width - 1) : x;
+// The four cells and weights that interpolate a plane at one point, for one bin.
+typedef struct {
+    ptrdiff_t cells[4], bin;
+    float weights[4];
+    int is_inside, is_first;
+} gk_sample;
+
+GK_FUNCTION void gk_place_sample(gk_sample *sample, ptrdiff_t height, ptrdiff_t width, float y,
+                                 float x) {
+    sample->is_inside = y >= -1 && y <= (float)height && x >= -1 && x <= (float)width;
+    y = !(y > 0) ? 0 : y > (float)(height - 1) ? (float)(height - 1) : y;
+    x = !(x > 0) ? 0 : x > (float)(width - 1) ? (float)(width - 1) : x;
     ptrdiff_t top = (ptrdiff_t)y, left = (ptrdiff_t)x;
-    float result = is_max ? -INFINITY : 0, down = y - (float)top, right = x - (float)left;
+    float down = y - (float)top, right = x - (float)left;
     for (int corner = 0; corner < 4; corner++) {
-        ptrdiff_t row = gk_least(top + corner / 2, height - 1);
-        ptrdiff_t column = gk_least(left + corner % 2, width - 1);
-        float term = (corner / 2 ? down : 1 - down) * (corner % 2 ? right : 1 - right) *
-                     plane[row * width + column];
-        result = !is_max ? result + term : term > result ? term : result;
+        sample->cells[corner] =
+            gk_least(top + corner / 2, height - 1) * width + gk_least(left + corner % 2, width - 1);
+        sample->weights[corner] = (corner / 2 ? down : 1 - down) * (corner % 2 ? right : 1 - right);
     }
-    return result;
+}
+
+// Adds samples of one plane to their bins. For a maximum, a sample is the greatest of its terms.
+GK_FUNCTION void gk_take_samples(const gk_sample *sample, const gk_sample *end, const float *plane,
+                                 ptrdiff_t is_max, float *bins) {
+    for (float total = bins[sample->bin]; sample < end; sample++) {
+        float a = sample->weights[0] * plane[sample->cells[0]],
+              b = sample->weights[1] * plane[sample->cells[1]];
+        float c = sample->weights[2] * plane[sample->cells[2]],
+              d = sample->weights[3] * plane[sample->cells[3]];
+        float value = (a + b) + (c + d);
+        if (is_max)
+            a = a > b ? a : b, c = c > d ? c : d, value = a > c ? a : c;
+        value = sample->is_inside ? value : 0;
+        bins[sample->bin] = total = sample->is_first ? value
+                                    : !is_max        ? total + value
+                                    : value > total  ? value
+                                                     : total;
+    }
 }
 
 // Pools samples of planes[count][height][width] into results[regions][channels][rows][columns].
@@ -193,49 +326,76 @@ GK_FUNCTION void gk_align_regions(ptrdiff_t regions, ptrdiff_t channels, ptrdiff
                                   ptrdiff_t width, ptrdiff_t rows, ptrdiff_t columns,
                                   ptrdiff_t is_max, const float *planes, const int64_t *firsts,
                                   const float *bins, const int64_t *grids, float *results) {
-    for (ptrdiff_t region = 0; region < regions; region++, bins += 4, grids += 2)
-        for (ptrdiff_t cell = 0; cell < channels * rows * columns; cell++) {
-            const float *plane = planes + (firsts[region] + cell / columns / rows) * height * width;
-            ptrdiff_t row = cell / columns % rows, column = cell % columns;
-            int64_t samples = grids[0] * grids[1];
-            float result = 0;
-            for (int64_t k = 0; k < samples; k++) {
-                int64_t down = k / grids[1], across = k % grids[1];
+    enum { AT_ONCE = 32 }; // samples, whose places all the channels share
+    const ptrdiff_t cells = rows * columns;
+    for (ptrdiff_t region = 0; region < regions;
+         region++, bins += 4, grids += 2, results += channels * cells) {
+        const int64_t each = grids[0] * grids[1];
+        memset(results, 0, (size_t)(channels * cells) * sizeof *results);
+        for (int64_t next = 0; next < cells * each;) {
+            gk_sample samples[AT_ONCE], *end = samples;
+            for (; end < samples + AT_ONCE && next < cells * each; end++, next++) {
+                end->bin = (ptrdiff_t)(next / each), end->is_first = next % each == 0;
+                int64_t row = end->bin / columns, down = next % each / grids[1];
                 float y = (float)row + ((float)down + 0.5f) / (float)grids[0];
-                float x = (float)column + ((float)across + 0.5f) / (float)grids[1];
-                float value = gk_bilinear(plane, height, width, bins[0] + y * bins[2],
-                                          bins[1] + x * bins[3], is_max);
-                result = !is_max ? result + value : k == 0 || value > result ? value : result;
+                float x = (float)(end->bin % columns) +
+                          ((float)(next % grids[1]) + 0.5f) / (float)grids[1];
+                gk_place_sample(end, height, width, bins[0] + y * bins[2], bins[1] + x * bins[3]);
             }
-            *results++ = is_max || !samples ? result : result / (float)samples;
+            for (ptrdiff_t channel = 0; channel < channels; channel++)
+                gk_take_samples(samples, end, planes + (firsts[region] + channel) * height * width,
+                                is_max, results + channel * cells);
         }
+        for (ptrdiff_t k = 0; k < channels * cells && each > 1 && !is_max; k++)
+            results[k] /= (float)each;
+    }
 }
 
-// The leaf that each sample reaches in each tree. A node has four `links`: its feature, then where
-// to go if that is outside its two `limits`, within them, or NaN. The leaves come first, and link
-// to themselves.
-GK_FUNCTION void gk_find_leaves(ptrdiff_t samples, ptrdiff_t features, ptrdiff_t trees,
-                                ptrdiff_t leaf_count, const double *data, const int32_t *roots,
-                                const int32_t *links, const double *limits, int32_t *leaves) {
-    enum { LANES = 8 }; // walks that step together, so that their loads overlap
-    for (ptrdiff_t first = 0; first < trees; first += LANES)
-        for (ptrdiff_t sample = 0; sample < samples; sample++) {
-            ptrdiff_t lanes = gk_least(LANES, trees - first), at[LANES], all_done = 0;
-            for (ptrdiff_t lane = 0; lane < LANES; lane++)
-                at[lane] = lane < lanes ? roots[first + lane] : 0;
-            while (!all_done) {
-                all_done = 1;
-                for (ptrdiff_t lane = 0; lane < LANES; lane++) {
-                    const int32_t *link = links + 4 * at[lane];
-                    double x = data[sample * features + link[0]];
-                    int within = (x >= limits[2 * at[lane]]) & (x <= limits[2 * at[lane] + 1]);
-                    at[lane] = link[1 + within + 2 * (x != x)];
-                    all_done &= at[lane] < leaf_count;
-                }
-            }
-            for (ptrdiff_t lane = 0; lane < lanes; lane++)
-                leaves[sample * trees + first + lane] = (int32_t)at[lane];
+// Eight walks step together, so that their loads overlap.
+GK_FUNCTION void gk_walk_trees(ptrdiff_t leaf_count, const double *columns, const int32_t *links,
+                               const double *limits, int32_t *places) {
+    ptrdiff_t at[8], all_below;
+    for (int k = 0; k < 8; k++)
+        at[k] = places[k];
+    do {
+        all_below = -1;
+#if defined(__GNUC__) && (defined(__clang__) || __GNUC__ >= 9)
+#pragma GCC unroll 8
+#endif
+        for (int k = 0; k < 8; k++) {
+            at[k] = (ptrdiff_t)links[2 * at[k] + 1] + !(columns[links[2 * at[k]]] <= limits[at[k]]);
+            all_below &= at[k] - leaf_count;
         }
+    } while (all_below >= 0);
+    for (int k = 0; k < 8; k++)
+        places[k] = (int32_t)at[k];
+}
+
+// The leaf that each sample reaches in each tree. A node has two `links`: a column, and the node to
+// go to if that is at most its limit. Otherwise the walk goes to the node after that one. The
+// leaves come first. `columns` is scratch for each feature and its negative, in `block` samples.
+GK_FUNCTION void gk_find_leaves(ptrdiff_t samples, ptrdiff_t features, ptrdiff_t trees,
+                                ptrdiff_t leaf_count, ptrdiff_t block, ptrdiff_t is_double,
+                                const void *data, const int32_t *roots, const int32_t *links,
+                                const double *limits, int32_t *leaves, double *columns) {
+    for (ptrdiff_t begin = 0; begin < samples; begin += block) {
+        ptrdiff_t count = gk_least(block, samples - begin);
+        for (ptrdiff_t k = 0, at = begin * features; k < count * features; k++, at++) {
+            columns[2 * k] = is_double ? ((const double *)data)[at] : ((const float *)data)[at];
+            columns[2 * k + 1] = -columns[2 * k];
+        }
+        for (ptrdiff_t first = 0; first < trees; first += 8) {
+            int32_t starts[8] = {0}, places[8];
+            size_t bytes = (size_t)gk_least(8, trees - first) * sizeof *places;
+            memcpy(starts, roots + first, bytes);
+            for (ptrdiff_t sample = 0; sample < count; sample++) {
+                memcpy(places, starts, sizeof places);
+                gk_walk_trees(leaf_count, columns + 2 * sample * features, links, limits, places);
+                for (ptrdiff_t k = 0; k < 8 && first + k < trees; k++)
+                    leaves[(begin + sample) * trees + first + k] = places[k];
+            }
+        }
+    }
 }
 
 // For each sample, the probabilities p that add up to 1 and make p'Qp least, by the iteration of

@@ -12,8 +12,8 @@
 typedef void gk_finish(const void *frame, gk_vector result, ptrdiff_t row, ptrdiff_t column,
                        int lanes);
 
-// Takes the sums of an integer product instead, where floats would not hold them.
-typedef void gk_exact_finish(const void *frame, const int32_t *results, ptrdiff_t row,
+// Takes sums of int32 or float64 instead, where floats would not hold them.
+typedef void gk_exact_finish(const void *frame, const void *results, ptrdiff_t row,
                              ptrdiff_t column, int lanes);
 
 // An operand whose elements are not floats: each stands for itself less `zero`.

@@ -19,7 +19,8 @@ typedef struct {
 typedef struct {
     gk_axis axes[3];
     ptrdiff_t columns, panel_stride;
-    ptrdiff_t depth, depth_stride, weight_stride;
+    ptrdiff_t depth, depth_stride,
+        weight_stride;    // a window has no depth: the stride is its columns'
     ptrdiff_t block;      // how many register tiles, or patches, go through all swaths together
     ptrdiff_t prefetches; // whether the weights are too many to stay in cache
     ptrdiff_t side;       // Winograd: of a patch of outputs

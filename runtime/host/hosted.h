@@ -6,7 +6,7 @@
 #include "runtime/routine.h"
 
 // A strip is an array of floats that holds one value for each of a few hundred points of a nest.
-// A bool is 0 or 1 there, and an int8 or a uint8 is its value.
+// A bool is 0 or 1 there, and a narrow number is its value.
 enum { GK_STRIP_FLOATS = 512, GK_MAX_SEGMENTS = 128, GK_TABLE_ROWS = 64 };
 
 // Which points those are: segments of neighbouring columns. Segment k starts at k * pitch in a
@@ -48,12 +48,19 @@ typedef struct {
     // Returns `strip`, or `from` if that already is one.
     const float *(*load)(const gk_segments *segments, float *strip, const void *from, int dtype,
                          int format, const gk_access *access);
-    // Stores floats, or int8 or uint8 as gk_store_quantized does.
+    // As gk_gather, from each segment's place.
+    void (*gather)(const gk_segments *segments, float *strip, const void *from,
+                   const float *offsets, ptrdiff_t last, int format, const gk_access *access);
+    // Stores floats of any width, or int8 or uint8 as gk_store_quantized does.
     void (*store)(const gk_segments *segments, void *to, const float *strip, int format, int zero,
                   const gk_access *access);
     // Whether origin + each point's offset is at least 0.
     void (*test)(const gk_segments *segments, float *strip, ptrdiff_t origin,
                  const gk_access *access);
+    // Those sums themselves.
+    void (*ramp)(const gk_segments *segments, float *strip, ptrdiff_t origin,
+                 const gk_access *access);
+    void (*round)(float *strip, const float *values, int format, int size);
     // Gives all of each segment the value of its first point.
     void (*spread)(const gk_segments *segments, float *strip);
     void (*fill)(float *strip, float value, int size);

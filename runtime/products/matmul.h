@@ -113,9 +113,16 @@ GK_INLINE void gk_multiply(const gk_shape *shape, const gk_operands *operands, g
 GK_INLINE void gk_multiply_tap(const gk_shape *shape, const gk_operands *operands, gk_tile *tile,
                                const gk_point *rows, gk_point tap, gk_vector *sums) {
     const float *inputs[GK_ROWS] = {0};
+    int is_needed = !operands->zeros;
     GK_UNROLL
-    for (int r = 0; r < tile->rows; r++)
+    for (int r = 0; r < tile->rows; r++) {
         inputs[r] = gk_tap_input(shape, operands, rows[r], tap);
+        is_needed |= inputs[r] != operands->zeros;
+    }
+    if (!is_needed) {
+        tile->ahead += (size_t)shape->depth * tile->advance;
+        return;
+    }
     ptrdiff_t weights = gk_column_weights(shape, tile->column) + gk_tap_weights(shape, tap);
     gk_multiply(shape, operands, tile, inputs, weights, sums);
     if (gk_has_two_sets(shape, operands, tile) && shape->depth % 2) {

@@ -168,7 +168,7 @@ GK_INLINE void gk_winograd_of(const gk_shape *shape, const gk_operands *operands
     const int points = (side + 2) * (side + 2);
     ptrdiff_t padded = gk_divide_up(shape->columns, GK_PANEL) * GK_PANEL;
     ptrdiff_t width =
-        GK_LANES < 16 || !padded ? GK_PANEL : gk_least(padded & -padded, GK_WINOGRAD_COLUMNS);
+        !padded || GK_LANES < 16 ? GK_PANEL : gk_least(padded & -padded, GK_WINOGRAD_COLUMNS);
     ptrdiff_t patches = gk_patch_count(shape, side), blocks = gk_divide_up(patches, shape->block);
     float *inputs = gk_room(operands, gk_winograd_scratch(shape), 0);
     float *products = gk_room(operands, gk_winograd_scratch(shape), 1);

@@ -120,8 +120,11 @@ GK_INLINE void gk_finish_sums(const gk_operands *operands, gk_finish *finish, gk
     for (int r = 0; r < tile.rows; r++) {
         GK_UNROLL
         for (int k = r * tile.vectors; k < (r + 1) * tile.vectors; k++) {
-            if (operands->exact_finish)
-                waiting[k] = sums[k];
+            if (operands->exact_finish) { // or gcc may keep the sum in memory all along
+                memcpy(&results[k], &sums[k], sizeof *sums);
+                gk_end_step(&results[k], 1);
+                memcpy(&waiting[k], &results[k], sizeof *sums);
+            }
             results[k] = GK_CONVERT((gk_mask)sums[k], gk_vector);
         }
     }
@@ -131,8 +134,7 @@ GK_INLINE void gk_finish_sums(const gk_operands *operands, gk_finish *finish, gk
     }
     GK_ROLLED
     for (int k = 0; k < tile.rows * tile.vectors; k++)
-        operands->exact_finish(operands->exact_frame, (const int32_t *)&waiting[k],
-                               tile.row + k / tile.vectors,
+        operands->exact_finish(operands->exact_frame, &waiting[k], tile.row + k / tile.vectors,
                                tile.column + (ptrdiff_t)(k % tile.vectors) * GK_LANES,
                                gk_tile_lanes(tile, k % tile.vectors));
 }

@@ -13,6 +13,15 @@ GK_INLINE gk_vector gk_widen_float16(const void *from) {
 }
 #endif
 
+#if defined(__aarch64__) && GK_LANES == 4
+#define GK_OWN_NARROW_FLOAT16
+GK_INLINE void gk_narrow_float16(void *to, gk_vector v) {
+    gk_shorts halves;
+    __asm__("fcvtn %0.4h, %1.4s" : "=w"(halves) : "w"(v));
+    *(gk_shorts *)to = halves;
+}
+#endif
+
 #if defined(__ARM_NEON) && GK_LANES == 4
 #include <arm_neon.h>
 #define GK_OWN_ADD_DUOS

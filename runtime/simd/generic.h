@@ -7,9 +7,76 @@
 #include "runtime/simd/wasm.h"
 #include "runtime/simd/x86_vnni.h"
 
-// Loads and stores touch only the first `lanes` elements. The other lanes load as zero.
+// Each lane takes the one at its place in `a` and then `b`. It is fast if the places are constants.
+GK_INLINE gk_vector gk_shuffle(gk_vector a, gk_vector b, gk_mask places) {
+#if GK_LANES > 1 && !defined(__clang__)
+    return __builtin_shuffle(a, b, places);
+#else
+    gk_vector v = a;
+    GK_UNROLL
+    for (int lane = 0; lane < GK_LANES; lane++) {
+        int place = GK_LANE(places, lane) & (GK_LANES - 1);
+        GK_LANE(v, lane) = GK_LANE(places, lane) & GK_LANES ? GK_LANE(b, place) : GK_LANE(a, place);
+    }
+    return v;
+#endif
+}
+
+// Each round swaps the two off-diagonal blocks of every square of its size.
+GK_INLINE void gk_transpose_vectors(gk_vector *square) {
+    GK_UNROLL
+    for (int level = 1; level <= 4; level++) {
+        const int apart = GK_LANES >> level;
+        const gk_mask lanes = gk_lane_numbers(), is_late = (lanes & apart) != 0;
+        const gk_mask places = lanes + (is_late & (GK_LANES - apart));
+        GK_UNROLL
+        for (int k = 0; k < GK_LANES; k++) {
+            if (!apart || (k & apart))
+                continue;
+            gk_vector a = square[k], b = square[k + apart];
+            square[k] = gk_shuffle(a, b, places);
+            square[k + apart] = gk_shuffle(a, b, places + apart);
+        }
+    }
+}
+
+// Elements that are this close are picked out of `stride` whole vectors, the last of which ends
+// with the last element.
+#ifdef __GNUC__
+#define GK_PICKS(stride, lanes)                                                              \
+    (GK_LANES > 1 && (lanes) == GK_LANES && __builtin_constant_p(stride) && (stride) >= 2 && \
+     (stride) <= 4)
+#else
+#define GK_PICKS(stride, lanes) 0
+#endif
+GK_INLINE int gk_pick_start(ptrdiff_t stride, int k) {
+    return (int)gk_least((ptrdiff_t)k * GK_LANES, (stride - 1) * (GK_LANES - 1));
+}
+GK_INLINE gk_vector gk_pick(gk_vector picked, gk_vector next, ptrdiff_t stride, int k) {
+    gk_mask lanes = gk_lane_numbers(), places = lanes * (int)stride - gk_pick_start(stride, k);
+    gk_mask is_here = (places >= 0) & (places < GK_LANES);
+    gk_mask others = k == 1 ? lanes * (int)stride & (GK_LANES - 1) : lanes;
+    return k ? gk_shuffle(picked, next, (is_here & (places + GK_LANES)) | (~is_here & others))
+             : next;
+}
+
+// Loads and stores touch only the first `lanes` elements, and those between them. The other lanes
+// load as zero.
 GK_INLINE gk_vector gk_load_strided(const float *from, ptrdiff_t stride, int lanes) {
     gk_vector v = {0};
+    if (GK_PICKS(stride, lanes) && stride == 2 && GK_LANES == 8) { // AVX crosses its halves slowly
+        const gk_mask k = gk_lane_numbers();
+        v = gk_shuffle(*(const gk_unaligned *)from, *(const gk_unaligned *)(from + GK_LANES - 1),
+                       (k & 4) + (k & 1) * 2 + (k >> 1 & 1) * 9);
+        return gk_shuffle(v, v, (k & 1) + (k & 2) * 2 + (k >> 1 & 2));
+    }
+    if (GK_PICKS(stride, lanes)) {
+        GK_UNROLL
+        for (int k = 0; k < 4; k++)
+            if (k < stride)
+                v = gk_pick(v, *(const gk_unaligned *)(from + gk_pick_start(stride, k)), stride, k);
+        return v;
+    }
     GK_UNROLL
     for (int lane = 0; lane < GK_LANES; lane++)
         GK_LANE(v, lane) = lane < lanes ? from[lane * stride] : 0;
@@ -84,6 +151,28 @@ GK_INLINE gk_vector gk_round_even(gk_vector x) {
     return x;
 }
 #endif
+
+GK_INLINE gk_vector gk_floor(gk_vector x) {
+    gk_vector nearest = gk_round_even(x);
+    return gk_select(nearest > x, nearest - 1.0f, nearest);
+}
+
+GK_INLINE gk_vector gk_ceil(gk_vector x) { return -gk_floor(-x); }
+
+#ifndef GK_OWN_ANY
+GK_INLINE int gk_any(gk_mask mask) {
+    int32_t any = 0;
+    GK_UNROLL
+    for (int lane = 0; lane < GK_LANES; lane++)
+        any |= GK_LANE(mask, lane);
+    return any != 0;
+}
+#endif
+
+// The floats first, first + step... They must be small whole numbers.
+GK_INLINE gk_vector gk_ramp(ptrdiff_t first, ptrdiff_t step) {
+    return GK_CONVERT(gk_lane_numbers(), gk_vector) * (float)step + (float)first;
+}
 
 // The ways to reduce.
 enum { GK_SUM, GK_PRODUCT, GK_MAX, GK_MIN };
@@ -170,6 +259,18 @@ GK_INLINE gk_vector gk_widen_float16(const void *from) {
     gk_vector tiny = GK_CONVERT(rest, gk_vector) * (1.0f / 16777216);
     return (gk_vector)((gk_mask)gk_select(rest < 0x400, tiny, (gk_vector)normal) |
                        (bits & INT32_MIN));
+}
+#endif
+
+// As gk_encode_float16.
+#if !defined(GK_OWN_NARROW_FLOAT16) && GK_LANES > 1
+GK_INLINE void gk_narrow_float16(void *to, gk_vector v) {
+    gk_mask rest = (gk_mask)gk_abs(v), is_tiny = rest < 0x38800000, is_huge = rest >= 0x47800000;
+    gk_mask normal = (rest - 0x38000000 + 0xfff + (rest >> 13 & 1)) >> 13;
+    gk_mask tiny = (gk_mask)(gk_abs(v) + 0.5f) - 0x3f000000;
+    gk_mask code = (is_tiny & tiny) | (is_huge & (0x7c00 | ((rest > 0x7f800000) & 0x200))) |
+                   (~(is_tiny | is_huge) & normal);
+    *(gk_shorts *)to = GK_CONVERT(code | ((gk_mask)v >> 16 & -0x8000), gk_shorts);
 }
 #endif
 

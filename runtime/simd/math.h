@@ -1,4 +1,4 @@
-// Vector exp, log, tanh and erf, to within a few units in the last place. Infinities and NaN give
+// Elementary functions of vectors, to within a few units in the last place. Infinities and NaN give
 // what libm gives, but exp returns zero below about 1.6e-38. The coefficients are minimax fits.
 #ifndef GRAPHCC_RUNTIME_SIMD_MATH_H
 #define GRAPHCC_RUNTIME_SIMD_MATH_H
@@ -84,6 +84,102 @@ GK_INLINE gk_vector gk_erf(gk_vector x) {
     p = (p * z + 0.190406552f) * z + 1.12837915f;
     q = (q * z + 0.502076154f) * z + 1.0f;
     return gk_between(x * (p / q), -1.0f, 1.0f);
+}
+
+// x = n * pi / 2 + r, with |r| <= pi / 4. Each piece of pi but the last has so few bits that its
+// product with n is exact. Larger arguments go to libm.
+GK_INLINE gk_vector gk_sine_of(gk_vector x, int quarters) {
+    if (GK_LANES == 1 || gk_any(gk_abs(x) > 12000.0f)) {
+        for (int lane = 0; lane < GK_LANES; lane++)
+            GK_LANE(x, lane) = quarters ? cosf(GK_LANE(x, lane)) : sinf(GK_LANE(x, lane));
+        return x;
+    }
+    gk_vector n = gk_round_even(gk_zero_nan(x) * 0.636619772f);
+    gk_vector r = ((x - n * 0x1.92p+0f) - n * 0x1.fb4p-12f) - n * 0x1.444p-24f;
+    r = r - n * 0x1.68c234p-39f;
+    gk_vector z = r * r;
+    gk_vector sine = ((z * -1.95152959e-4f + 8.33216087e-3f) * z - 0.166666546f) * z * r + r;
+    gk_vector cosine =
+        (((z * 2.44331571e-5f - 1.38873163e-3f) * z + 0.0416666457f) * z - 0.5f) * z + 1.0f;
+    gk_mask quarter = GK_CONVERT(n, gk_mask) + quarters;
+    gk_vector value = gk_select((quarter & 1) != 0, cosine, sine);
+    return gk_select((quarter & 2) != 0, -value, value);
+}
+
+GK_INLINE gk_vector gk_sin(gk_vector x) { return gk_sine_of(x, 0); }
+
+GK_INLINE gk_vector gk_cos(gk_vector x) { return gk_sine_of(x, 1); }
+
+GK_INLINE gk_vector gk_tan(gk_vector x) { return gk_sin(x) / gk_cos(x); }
+
+// `size`, which is not negative, with the sign of x.
+GK_INLINE gk_vector gk_with_sign(gk_vector size, gk_vector x) {
+#if GK_LANES > 1
+    return (gk_vector)((gk_mask)size | ((gk_mask)x & INT32_MIN));
+#else
+    return copysignf(size, x);
+#endif
+}
+
+// The angle of (across, up), neither of which is negative, from the nearest of 0, pi / 4 and pi
+// / 2.
+GK_INLINE gk_vector gk_angle(gk_vector up, gk_vector across) {
+    gk_mask is_steep = up > across * 2.41421356f, is_flat = up < across * 0.414213562f;
+    gk_vector t = gk_select(is_steep, -across, gk_select(is_flat, up, up - across)) /
+                  gk_select(is_steep, up, gk_select(is_flat, across, up + across));
+    gk_vector z = t * t, from = gk_select(is_flat, gk_splat(0), gk_splat(0.785398163f));
+    gk_vector series = ((z * 0.0805374450f - 0.138776856f) * z + 0.199777106f) * z - 0.333329491f;
+    return gk_select(is_steep, gk_splat(1.57079633f), from) + (series * z * t + t);
+}
+
+GK_INLINE gk_vector gk_atan(gk_vector x) {
+    return gk_with_sign(gk_angle(gk_abs(x), gk_splat(1)), x);
+}
+
+GK_INLINE gk_vector gk_asin(gk_vector x) {
+    return gk_with_sign(gk_angle(gk_abs(x), gk_sqrt((1.0f - x) * (1.0f + x))), x);
+}
+
+GK_INLINE gk_vector gk_acos(gk_vector x) {
+    gk_vector angle = gk_angle(gk_sqrt((1.0f - x) * (1.0f + x)), gk_abs(x));
+    return gk_select(x < 0, 3.14159265f - angle, angle);
+}
+
+// Half of exp(x), as a square, which overflows no sooner than the result does.
+GK_INLINE gk_vector gk_half_exp(gk_vector x) {
+    gk_vector root = gk_exp(x * 0.5f);
+    return (root * 0.5f) * root;
+}
+
+GK_INLINE gk_vector gk_cosh(gk_vector x) {
+    gk_vector half = gk_half_exp(gk_abs(x));
+    return half + 0.25f / half;
+}
+
+GK_INLINE gk_vector gk_sinh(gk_vector x) {
+    gk_vector z = x * x, half = gk_half_exp(gk_abs(x));
+    gk_vector series = ((z * (1.0f / 362880) + 1.0f / 5040) * z + 1.0f / 120) * z + 1.0f / 6;
+    return gk_select(z < 1, series * z * x + x, gk_with_sign(half - 0.25f / half, x));
+}
+
+// Above 4096, the root is as good as x.
+GK_INLINE gk_vector gk_asinh(gk_vector x) {
+    gk_vector a = gk_abs(x), near = a + a * a / (1.0f + gk_sqrt(a * a + 1.0f));
+    gk_mask is_far = a > 4096;
+    gk_vector doubling = gk_select(is_far, gk_splat(0.693147181f), gk_splat(0));
+    return gk_with_sign(gk_log1p(gk_select(is_far, a - 1.0f, near)) + doubling, x);
+}
+
+GK_INLINE gk_vector gk_acosh(gk_vector x) {
+    gk_vector t = x - 1.0f, near = t + gk_sqrt(t) * gk_sqrt(x + 1.0f);
+    gk_mask is_far = x > 4096;
+    gk_vector doubling = gk_select(is_far, gk_splat(0.693147181f), gk_splat(0));
+    return gk_log1p(gk_select(is_far, t, near)) + doubling;
+}
+
+GK_INLINE gk_vector gk_atanh(gk_vector x) {
+    gk_vector a = gk_abs(x);
+    return gk_with_sign(gk_log1p((a + a) / (1.0f - a)) * 0.5f, x);
 }
 
 #endif

@@ -101,14 +101,16 @@ GK_INLINE gk_vector gk_splat(float x) { return x - (gk_vector){0}; }
 
 GK_INLINE gk_mask gk_splat_mask(int condition) { return gk_splat((float)condition) > 0; }
 
-// Chooses the first `lanes` lanes.
-GK_INLINE gk_mask gk_first_lanes(int lanes) {
+GK_INLINE gk_mask gk_lane_numbers(void) {
     gk_mask numbers = {0};
     GK_UNROLL
     for (int lane = 0; lane < GK_LANES; lane++)
         GK_LANE(numbers, lane) = lane;
-    return numbers < lanes;
+    return numbers;
 }
+
+// Chooses the first `lanes` lanes.
+GK_INLINE gk_mask gk_first_lanes(int lanes) { return gk_lane_numbers() < lanes; }
 
 GK_INLINE gk_vector gk_select(gk_mask mask, gk_vector then, gk_vector otherwise) {
 #if GK_LANES > 1

@@ -118,8 +118,28 @@ GK_INLINE gk_words gk_widen_duos(const void *from, int is_signed) {
 #define GK_OWN_WIDEN_FLOAT16
 GK_INLINE gk_vector gk_widen_float16(const void *from) {
     gk_vector v;
-    __asm__("vcvtph2ps %1, %0" : "=v"(v) : "m"(*(const gk_shorts *)from));
+    __asm__("vcvtph2ps %1, %0" : "=v"(v) : "vm"(*(const gk_shorts *)from));
     return v;
+}
+#endif
+
+#ifdef GK_X86_HALVES
+#define GK_OWN_NARROW_FLOAT16
+GK_INLINE void gk_narrow_float16(void *to, gk_vector v) {
+    gk_shorts halves;
+    __asm__("vcvtps2ph $0, %1, %0" : "=v"(halves) : "v"(v));
+    *(gk_shorts *)to = halves;
+}
+#endif
+
+#if defined(GK_X86) && GK_LANES <= 8
+#define GK_OWN_ANY
+GK_INLINE int gk_any(gk_mask mask) {
+#if GK_LANES == 8
+    return __builtin_ia32_movmskps256((gk_vector)mask) != 0;
+#else
+    return __builtin_ia32_movmskps((gk_vector)mask) != 0;
+#endif
 }
 #endif
 

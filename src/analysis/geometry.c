@@ -151,6 +151,11 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
     Index zero = index_constant(nest->pool, 0), one = index_constant(nest->pool, 1);
     const Routine *routine = tuning->routine;
     Index input = load_offset(stored_load(routine->pack ? nest->body->operands[0] : nest->body));
+    Index column = nest_variable(nest, nest->kept - 1), by_column = NULL;
+    if (routine->has_groups) {
+        by_column = index_subtract(input, at_origin(nest, input, column->axes));
+        input = index_subtract(input, by_column);
+    }
     Index panel = routine->pack ? panel_offset(nest, 0) : zero;
     Index next_panel = routine->pack ? panel_offset(nest, 1) : zero;
     Index weights = routine->is_integer ? term_number(nest) : panel;
@@ -161,8 +166,17 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
     Bundles rows = find_bundles(nest, first_axes(nest->kept - 1) & ~batch, apart, input, weights);
     Bundles taps = find_bundles(nest, nest_reduced_axes(nest), apart, input, weights);
     Bundle depth = {0, one, one, zero};
-    if (routine->is_product && taps.count && !(taps.at[taps.count - 1].axes & nest->guard->axes))
+    if ((routine->is_product || by_column) && taps.count &&
+        !(taps.at[taps.count - 1].axes & nest->guard->axes))
         depth = taps.at[--taps.count];
+    if (by_column &&
+        (!index_is(depth.input_stride, 1) || depth.extent->low < 2 ||
+         (depth.extent->high & (depth.extent->high - 1)) ||
+         by_column != index_multiply(index_divide(column, depth.extent), depth.extent) ||
+         !index_is(index_modulo(nest->box.at[nest->kept - 1], depth.extent), 0)))
+        return false;
+    if (!routine->is_product && !by_column && nest->box.at[nest->kept - 1]->high > 1)
+        depth.input_stride = index_stride(input, nest->kept - 1);
     *geometry = (Geometry){.columns = nest->box.at[nest->kept - 1],
                            .panel_stride = index_subtract(next_panel, panel),
                            .depth = depth.extent,

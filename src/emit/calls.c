@@ -6,9 +6,7 @@
 #include "target/formats.h"
 
 bool has_scalar_finish(const Kernel *kernel) {
-    DType dtype = kernel->nest.output->dtype;
-    return needs_exact_sums(kernel->nest.finish) ||
-           (dtype != DTYPE_FLOAT32 && !dtype_is_byte(dtype));
+    return needs_exact_sums(kernel->nest.finish) || !find_format(kernel->nest.output->dtype);
 }
 
 const char *define_finish(const Kernel *kernel, const Writer *finish, const char *head,
@@ -46,20 +44,22 @@ Writer finish_writer(const Kernel *kernel) {
 
 const char *define_scalar_finish(const Kernel *kernel, KernelText *text) {
     const Nest *nest = &kernel->nest;
-    DType dtype = needs_exact_sums(nest->finish) ? DTYPE_INT32 : DTYPE_FLOAT32;
+    DType dtype = needs_exact_sums(nest->finish) ? nest->body->dtype : DTYPE_FLOAT32;
     Writer finish = finish_writer(kernel);
     write_line(&finish, "(void)results, (void)i%d, (void)i%d;", nest->kept - 2, nest->kept - 1);
     write_open(&finish, "for (int lane = 0; lane < lanes; lane++)");
     finish.in_lane = true;
     bind_local(&finish, expr_accumulator(nest->pool, dtype), FORM_SCALAR,
-               format_string(finish.context, "(%s)results[lane]", value_type(dtype)));
+               format_string(finish.context, "(%s)((const %s *)results)[lane]", value_type(dtype),
+                             dtype_info(dtype)->c_type));
     write_scalar_store(&finish, nest->output, nest->store.at[0],
                        write_scalar(&finish, nest->finish));
     write_close(&finish);
-    const char *head = format_string(finish.context,
-                                     "static void " KERNEL_NAME "_each(const void *data, const %s "
-                                     "*results, ptrdiff_t i%d, ptrdiff_t i%d, int lanes)",
-                                     dtype_info(dtype)->c_type, nest->kept - 2, nest->kept - 1);
+    const char *head =
+        format_string(finish.context,
+                      "static void " KERNEL_NAME "_each(const void *data, const void "
+                      "*results, ptrdiff_t i%d, ptrdiff_t i%d, int lanes)",
+                      nest->kept - 2, nest->kept - 1);
     return define_finish(kernel, &finish, head, text);
 }
 
@@ -111,6 +111,8 @@ static void add_operand(Writer *writer, Text *fields, const char *name, const ch
                         Expr load, Expr zero) {
     if (load->dtype == DTYPE_FLOAT32)
         text_printf(fields, ", .%s = %s", name, pointer);
+    else if (!zero)
+        text_printf(fields, ", .narrow_%s = {%s, 0, 0}", name, pointer);
     else
         text_printf(fields, ", .narrow_%s = {%s, %s, (int)%s}", name, pointer,
                     format_of(load)->constant, write_scalar(writer, expr_cast(zero, DTYPE_INT32)));

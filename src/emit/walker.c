@@ -107,6 +107,10 @@ void walk_nest(Walk walk, bool is_shared) {
     writer->is_accumulator_vector = vector_axis >= 0 && vector_axis < nest->kept;
     walk.shared_axis = is_shared ? choose_shared_axis(nest) : -1;
     walk.rows_left = "1";
+    if (is_shared && nest->kept == 0) { // a border of one cell, beside kernels that have more
+        walk.shared_axis = -1;
+        write_open(writer, "if (part == parts - 1)");
+    }
     for (int axis = 0; axis < nest->kept - walk.kernel->is_jammed; axis++)
         walk_open_axis(&walk, axis);
     Expr value = walk_inner(&walk);

@@ -10,7 +10,7 @@
 #include "ir/procedure.h"
 
 static int64_t symbol_value(Size symbol, ExprList symbols, const int64_t *values) {
-    if (LIST_HAS(symbols, symbol))
+    if (values && LIST_HAS(symbols, symbol))
         return values[LIST_FIND(symbols, symbol)];
     fail_as(symbol->pool->context, FAILURE_INTERNAL, "internal error: size %s has no value",
             symbol->name);

@@ -17,11 +17,13 @@ struct Procedure {
     X(copy_bytes, s[0], b[0], b[1])                                                          \
     X(find_set, s[0], b[0], b[1], b[2])                                                      \
     X(sort, s[0], s[1], s[2], s[3], s[4], s[5], b[0], b[1])                                  \
+    X(sort_floats, s[0], s[1], s[2], s[3], b[0], b[1])                                       \
+    X(running_sums, s[0], s[1], s[2], b[0], b[1], b[2])                                      \
     X(suppress, s[0], s[1], s[2], s[3], b[0], b[1], b[2], b[3], b[4], b[5])                  \
     X(determinant, s[0], s[1], b[0], b[1], b[2])                                             \
     X(fourier, s[0], s[1], b[0], b[1], b[2], b[3])                                           \
     X(align_regions, s[0], s[1], s[2], s[3], s[4], s[5], s[6], b[0], b[1], b[2], b[3], b[4]) \
-    X(find_leaves, s[0], s[1], s[2], s[3], b[0], b[1], b[2], b[3], b[4])                     \
+    X(find_leaves, s[0], s[1], s[2], s[3], s[4], s[5], b[0], b[1], b[2], b[3], b[4], b[5])   \
     X(couple_pairs, s[0], s[1], b[0], b[1], b[2])
 
 #define DECLARE_PROCEDURE(name, ...) extern const Procedure procedure_##name;

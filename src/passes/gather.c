@@ -1,7 +1,7 @@
 // A scatter's output cell o takes the terms at the points p for which store(p) = o. This pass
 // gives the nest the axes of o as well, and solves those equations for as many of p's variables
-// as it can. The rest are reduced. A stride s gives one reduction for each phase r, and a map that
-// interleaves them:  select(i % s < r + 1, phase_r[i / s], ...)
+// as it can. The rest are reduced. A stride s whose phases r differ in their taps gives a reduction
+// for each, and a map that interleaves them:  select(i % s < r + 1, phase_r[i / s], ...)
 #include "passes/passes.h"
 
 #include "base/integer.h"
@@ -190,6 +190,40 @@ static bool split_cell(Problem *problem, int cell, Size stride, Index rest) {
     return true;
 }
 
+// Makes the phases an axis of the result, where each has the same number of taps: in
+//     cell + shift = stride * position + tap
+// the cell and the tap have the same remainder. The cells that this adds at the ends are not read.
+static bool keep_phases_together(Problem *problem, int cell, int axis) {
+    Nest *nest = &problem->nest;
+    Index rest = NULL;
+    Size stride = isolate(nest, axis, &rest);
+    Axes taps = unknowns(nest, rest);
+    int tap = taps ? __builtin_ctzll(taps) : 0;
+    if (taps != axis_bit(tap) || !stride || !expr_is_constant(stride) || stride->low < 2 ||
+        nest->finish->axes || nest->box.rank + 2 > MAX_AXES ||
+        !index_is(index_modulo(nest->box.at[tap], stride), 0) ||
+        (nest->guard->axes & (taps | axis_bit(cell))) || (nest->body->axes & axis_bit(cell)))
+        return false;
+    Index lead =
+        index_subtract(index_subtract(nest_variable(nest, tap), nest_variable(nest, cell)), rest);
+    if (!expr_is_constant(lead))
+        return false;
+    Size shift = index_modulo(lead, stride);
+    Index at = index_add(problem->position.at[cell], shift);
+    problem->position = tuple_insert(tuple_with(problem->position, cell, index_divide(at, stride)),
+                                     cell + 1, index_modulo(at, stride));
+    Shape box = tuple_with(nest->box, tap, index_divide(nest->box.at[tap], stride));
+    box.at[cell] = index_divide_up(index_add(box.at[cell], shift), stride);
+    box = tuple_insert(box, cell + 1, stride);
+    Tuple fresh = shape_variables(box), values = tuple_remove(fresh, cell + 1);
+    Index phase = fresh.at[cell + 1];
+    values.at[cell] =
+        index_subtract(index_add(index_multiply(values.at[cell], stride), phase), shift);
+    values.at[tap] = index_add(index_multiply(values.at[tap], stride), phase);
+    nest_reindex(nest, box, nest->kept + 1, &values);
+    return true;
+}
+
 static void drop_solved_axes(Nest *nest) {
     Shape box = tuple_slice(nest->box, 0, nest->kept);
     Tuple values = shape_variables(nest->box);
@@ -258,6 +292,12 @@ static Expr solve(Solver *solver, Problem *problem) {
             nest->store = tuple_remove(nest->store, 0);
             continue;
         }
+        bool is_rewritten = false;
+        for (int other = nest->kept; other < nest->box.rank && solver->is_contraction && cell >= 0;
+             other++)
+            is_rewritten = is_rewritten || keep_phases_together(problem, cell, other);
+        if (is_rewritten)
+            continue;
         Index rest = NULL;
         Size stride = isolate(nest, axis, &rest);
         bool keeps_affine = solver->is_contraction || !is_leading_digit(nest, stride, rest);
@@ -309,6 +349,15 @@ static Problem state_problem(const Nest *scatter) {
         nest.body = expr_select(nest.guard, nest.body, identity);
         nest.guard = expr_bool(pool, true);
     }
+    // The equations will say that the store is within the output.
+    ExprList tests = expr_conjuncts(nest.guard), implied = {0};
+    for (int axis = 0; axis < shape.rank; axis++)
+        PUSH_ALL(pool->context, implied,
+                 expr_conjuncts(index_within(nest.store.at[axis], shape.at[axis])));
+    nest.guard = expr_bool(pool, true);
+    FOR_EACH (test, tests)
+        if (!LIST_HAS(implied, test))
+            nest_require(&nest, test);
     bool is_affine = true;
     for (int axis = 0; axis < shape.rank; axis++)
         is_affine &= index_is_affine(nest.store.at[axis], ~(Axes)0);
@@ -377,10 +426,8 @@ static bool append_gather(Graph *graph, const Node *node) {
 }
 
 void gather_pass(Graph *graph) {
-    NodeList nodes = graph->nodes;
-    graph->nodes = (NodeList){0};
     graph->origin = NULL;
-    FOR_EACH (node, nodes)
+    FOR_EACH_OF (node, take_nodes(graph))
         if (!is_candidate(node) || !append_gather(graph, node))
             PUSH(graph->context, graph->nodes, node);
 }

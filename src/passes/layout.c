@@ -59,6 +59,14 @@ static bool rank_axes(const Nest *nest, int *const *orders, int *ranks) {
                 ranks[axis] = k;
         }
     }
+    // Short axes of columns, such as the phases of a transposed convolution, go before a long one.
+    int last = -1;
+    for (int axis = 0; weights && axis < nest->store.rank; axis++)
+        if (ranks[axis] && (last < 0 || nest->output->shape.at[last]->high < GK_PANEL ||
+                            nest->output->shape.at[axis]->high >= GK_PANEL))
+            last = axis;
+    if (last >= 0)
+        ranks[last]++;
     return weights || leader;
 }
 

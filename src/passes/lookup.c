@@ -39,7 +39,7 @@ static Expr with_row(const Nest *nest, Expr e, Index row) {
 }
 
 // Whether `ramp` counts up by one with k.
-static bool is_ramp(const Nest *nest, Expr ramp, int64_t *first) {
+static bool counts_up(const Nest *nest, Expr ramp, int64_t *first) {
     if (ramp->axes != axis_bit(nest->kept) || !dtype_is_integer(ramp->dtype))
         return false;
     FOR_EACH_OF (load, expr_find(ramp, OP_LOAD))
@@ -61,7 +61,7 @@ static bool find_match(const Nest *nest, Expr test, Match *match) {
     for (int side = 0; side < 2 && test->op == OP_EQUAL; side++) {
         Expr key = test->operands[side];
         if (!(key->axes & axis_bit(nest->kept)) &&
-            is_ramp(nest, test->operands[!side], &match->first)) {
+            counts_up(nest, test->operands[!side], &match->first)) {
             match->key = expr_cast(key, DTYPE_INT64);
             return true;
         }

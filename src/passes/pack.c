@@ -1,11 +1,14 @@
 // Picks a tuned routine for a reduction by the roles of its axes, never by its operator.
 // A kept axis that only the input moves along is a row; only the weights, a column; both, a batch
 // axis or, with nothing better to run as vectors, the channel of a depthwise window.
+#include <math.h>
+
 #include "base/integer.h"
 #include "passes/passes.h"
 #include "routines/integer_matmul.h"
 #include "routines/operands.h"
 #include "target/cost.h"
+#include "target/formats.h"
 
 enum {
     MIN_CHANNELS = 4,
@@ -21,10 +24,15 @@ typedef struct {
     double cost; // in cycles, roughly
 } Choice;
 
-static Index input_offset(Expr input) { return load_offset(input_load(input)); }
+// The load that a routine would read, or that widen_input would copy.
+static Expr source_load(Expr input) {
+    return is_float_format(stored_load(input)->dtype) ? stored_load(input) : input_load(input);
+}
+
+static Index input_offset(Expr input) { return load_offset(source_load(input)); }
 
 static bool is_affine_load(Expr e) {
-    return input_load(e)->op == OP_LOAD && index_is_affine(input_offset(e), e->axes);
+    return source_load(e)->op == OP_LOAD && index_is_affine(input_offset(e), e->axes);
 }
 
 // Whether run-time weights can be read where they are, as whole panels.
@@ -50,6 +58,10 @@ static double estimate(const Nest *nest, const Choice *choice) {
         cost += count_points(nest, weights->axes);
     if (!is_affine_load(choice->input))
         cost += count_points(nest, choice->input->axes);
+    else if (!choice->routine->is_product &&
+             !is_contiguous(nest, input_offset(choice->input), choice->columns))
+        cost += fmin(count_points(nest, choice->input->axes),
+                     (double)shape_max_count(source_load(choice->input)->tensor->shape));
     return cost;
 }
 
@@ -92,21 +104,31 @@ static void consider_windows(const Nest *nest, Choice choice, Choice *best) {
     for (int k = 0; k < axes.count; k++) {
         choice.columns = axis_bit(axes.at[k]);
         bool can_copy = choice.weights && (choice.input->axes & ~choice.weights->axes) &&
-                        could_be_contiguous(input_load(choice.input), axes.at[k]);
+                        could_be_contiguous(source_load(choice.input), axes.at[k]);
         if (nest->box.at[axes.at[k]]->high >= MIN_CHANNELS &&
             (can_copy || is_contiguous(nest, input_offset(choice.input), choice.columns)))
             consider(nest, choice, best);
     }
 }
 
+// The type of a product that is neither of floats nor of levels, if a routine could take it.
+static DType wide_type(const Nest *nest) {
+    const Expr *sides = nest->body->operands;
+    bool is_wide = nest_is_sum_of_products(nest) && nest->body->dtype != DTYPE_FLOAT32 &&
+                   stored_load(sides[0]) == sides[0] && stored_load(sides[1]) == sides[1];
+    return is_wide && (nest->finish->has & HAS_ACCUMULATOR) ? nest->body->dtype : DTYPE_NONE;
+}
+
 // Weighs each plain routine for one way to see the body as an input and weights.
 static void consider_routines(const Nest *nest, Expr input, Expr weights, Choice *best) {
     Axes reduced = nest_reduced_axes(nest);
-    if (weights && !((input->axes & reduced) && (weights->axes & reduced)))
+    Axes moved = input->axes & reduced;
+    if (weights && !(moved && (weights->axes & reduced)))
         return;
     for (const Routine *const *row = routines; *row; row++) {
         Choice choice = {*row, input, weights, 0, 0};
-        if ((*row)->refines || (*row)->combine != nest->combine || !(*row)->pack != !weights)
+        if ((*row)->refines || (*row)->is_special || (*row)->combine != nest->combine ||
+            (*row)->wide_type != wide_type(nest) || !(*row)->pack != !weights)
             continue;
         if (!(*row)->is_product) {
             consider_windows(nest, choice, best);
@@ -115,6 +137,33 @@ static void consider_routines(const Nest *nest, Expr input, Expr weights, Choice
             consider(nest, choice, best);
         }
     }
+}
+
+// Where small groups of channels lie side by side, and each gives as many as it takes, a vector
+// spans several of them.
+static void join_groups(const Nest *nest, Choice *choice) {
+    enum { MOST_CHANNELS = 8 };
+    int column = __builtin_ctzll(choice->columns);
+    int64_t size = nest->box.at[column]->high;
+    if (choice->routine != &routine_matmul || choice->input->op != OP_LOAD ||
+        !is_affine_load(choice->input) || choice->columns != axis_bit(column) ||
+        size > MOST_CHANNELS || (size & (size - 1)) || !expr_is_static(choice->weights))
+        return;
+    Index input = input_offset(choice->input);
+    Axes groups = 0, depth = 0;
+    for (int axis = 0; axis < nest->box.rank; axis++) {
+        if (axis >= nest->kept && nest->box.at[axis] == nest->box.at[column] &&
+            index_is(index_stride(input, axis), 1))
+            depth = axis_bit(axis);
+        if (axis < nest->kept && (choice->weights->axes & axis_bit(axis)) &&
+            index_is(index_stride(input, axis), size))
+            groups = axis_bit(axis);
+    }
+    if (groups && depth && !((groups | depth) & nest->guard->axes) &&
+        is_contiguous(nest, store_offset(nest), groups | choice->columns) &&
+        stride_size(store_offset(nest), column) == 1)
+        *choice =
+            (Choice){&routine_grouped, choice->input, choice->weights, groups | choice->columns, 0};
 }
 
 static Choice choose(const Nest *nest) {
@@ -173,9 +222,11 @@ static bool suits(const Nest *nest, const Tuning *tuning, Expr input, Geometry *
         !describe_geometry(nest, tuning, geometry))
         return false;
     if (!tuning->routine->is_product)
-        return is_contiguous(nest, input_offset(input), axis_bit(nest->kept - 1));
+        return tuning->routine->has_groups ||
+               is_contiguous(nest, input_offset(input), axis_bit(nest->kept - 1));
     return expr_equals(nest->guard, 1) ||
-           (index_is(geometry->depth_stride, 1) && geometry->depth->high >= MIN_GUARDED_DEPTH);
+           (!tuning->routine->wide_type && index_is(geometry->depth_stride, 1) &&
+            geometry->depth->high >= MIN_GUARDED_DEPTH);
 }
 
 // Tries the input as it is, then a padded copy, then a copy of every element that each row reads.
@@ -189,8 +240,8 @@ static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, 
         return false;
     Nest unguarded = *nest;
     unguarded.guard = expr_bool(graph->pool, true);
-    if (is_affine_load(input) && guards_only(nest, input)) {
-        Expr padded = pad_operand(graph, input, is_product ? -1 : nest->kept - 1);
+    if (is_affine_load(input) && input_load(input)->op == OP_LOAD && guards_only(nest, input)) {
+        Expr padded = copy_operand(graph, input, is_product ? -1 : nest->kept - 1, true);
         unguarded.body = expr_multiply(padded, weights);
         if (unguarded.body->op == OP_MULTIPLY && suits(&unguarded, tuning, padded, &geometry)) {
             *nest = unguarded;
@@ -212,27 +263,53 @@ static bool prepare_input(Graph *graph, Nest *nest, Tuning *tuning, Expr input, 
     return nest->body->op == OP_MULTIPLY && suits(nest, tuning, dense, &geometry);
 }
 
-// A convolution of a channels-first input reads a channels-last copy of it.
+// A product reads a copy of its input with a long axis of terms last, if that is not so already and
+// each element is used often. The copy has the padding too, unless that would be much of it.
 static void put_channels_last(Graph *graph, Nest *nest, Choice *choice) {
-    enum { SHORT_DEPTH = 8 };
+    enum { SHORT_DEPTH = 8, LONG_DEPTH = 256, MANY_COLUMNS = 96 };
     Expr input = choice->input;
-    if (!choice->routine->is_product || !is_affine_load(input) || !guards_only(nest, input))
+    if (!choice->routine->is_product || !is_affine_load(input) ||
+        source_load(input) != input_load(input) || !guards_only(nest, input))
         return;
     AxisList taps = axis_list(nest_reduced_axes(nest) & input->axes);
     axis_list_sort(&taps, input_offset(input));
-    if (taps.count < 2 || nest->box.at[taps.at[taps.count - 1]]->high >= SHORT_DEPTH ||
-        stride_size(input_offset(input), taps.at[taps.count - 1]) != 1 ||
-        count_points(nest, input->axes) <
-            2 * (double)shape_max_count(input_load(input)->tensor->shape))
+    Expr load = input_load(input);
+    double elements = (double)shape_max_count(load->tensor->shape), region = 1;
+    int last = taps.count ? taps.at[taps.count - 1] : -1;
+    if (last < 0 ||
+        (nest->box.at[last]->high >= SHORT_DEPTH && stride_size(input_offset(input), last) == 1))
         return;
+    if (taps.count > 1
+            ? count_points(nest, input->axes) < 2 * elements
+            : count_points(nest, input->axes) < elements || load->tensor->is_static ||
+                  nest->box.at[last]->high < LONG_DEPTH ||
+                  count_points(nest, first_axes(nest->kept) & ~choice->columns) < MANY_ROWS ||
+                  count_points(nest, choice->columns) < MANY_COLUMNS)
+        return;
+    for (int k = 0; k < load->count; k++)
+        region *= (double)(load->operands[k]->high - load->operands[k]->low + 1);
     int64_t least = is_integer_product(nest) ? 2 : MIN_GUARDED_DEPTH;
     for (int k = 0; k < taps.count; k++) {
-        if (nest->box.at[taps.at[k]]->low >= least && !(nest->guard->axes & axis_bit(taps.at[k]))) {
-            choice->input = pad_operand(graph, input, taps.at[k]);
-            nest->guard = expr_bool(graph->pool, true);
+        if (nest->box.at[taps.at[k]]->low < least || (nest->guard->axes & axis_bit(taps.at[k])))
+            continue;
+        if (stride_size(input_offset(input), taps.at[k]) == 1)
             return;
-        }
+        bool pads = region <= 1.5 * elements;
+        choice->input = copy_operand(graph, input, taps.at[k], pads);
+        nest->guard = pads ? expr_bool(graph->pool, true) : nest->guard;
+        return;
     }
+}
+
+// A product reads each element many times, so it reads narrow floats from a widened copy.
+static void widen_input(Graph *graph, const Nest *nest, Choice *choice) {
+    Expr load = stored_load(choice->input);
+    if (load == choice->input || !is_float_format(load->dtype) ||
+        count_points(nest, load->axes) < (double)shape_max_count(load->tensor->shape) / 2)
+        return;
+    Shape shape = load->tensor->shape;
+    Expr element = expr_cast(expr_load(load->tensor, shape_variables(shape)), DTYPE_FLOAT32);
+    choice->input = expr_load(graph_map(graph, shape, element), load_position(load));
 }
 
 // There are enough for the direct product, whose bundles of terms are the longest, as a transform
@@ -256,9 +333,11 @@ static bool is_tunable(const Node *node) {
     const Nest *nest = &node->nest;
     if (node->kind != NODE_NEST || !nest_is_reduction(nest) || nest->output->is_static)
         return false;
-    bool is_of_floats = nest->body->dtype == DTYPE_FLOAT32 &&
-                        (nest->output->dtype == DTYPE_FLOAT32 || is_quantize(nest->finish));
-    return (is_of_floats || is_integer_product(nest)) &&
+    bool is_of_floats =
+        nest->body->dtype == DTYPE_FLOAT32 &&
+        (dtype_is_byte(nest->output->dtype) ? is_quantize(nest->finish)
+                                            : find_format(nest->output->dtype) != NULL);
+    return (is_of_floats || wide_type(nest) || is_integer_product(nest)) &&
            nest->initial == combine_identity(nest->pool, nest->combine, nest->body->dtype) &&
            nest->box.rank < MAX_AXES - 2 && shape_max_count(nest->box) > 0;
 }
@@ -278,6 +357,10 @@ static void tune(Graph *graph, Node *node) {
     Choice choice = choose(&nest);
     if (!choice.columns)
         return;
+    widen_input(graph, &nest, &choice);
+    join_groups(&nest, &choice);
+    if (!choice.weights)
+        nest.body = choice.input;
     put_channels_last(graph, &nest, &choice);
     Tuning tuning = arrange(&nest, &choice);
     if (!tuning.routine->is_integer && is_integer_product(&nest) && !sum_in_floats(&nest))
@@ -300,6 +383,31 @@ static void tune(Graph *graph, Node *node) {
     add_zeros(graph, node);
 }
 
+// A routine's vectors of results would be stored a lane at a time where the output's layout is
+// fixed otherwise. So they go to a tensor of their own, and a map moves them.
+static void store_in_order(Graph *graph, Node *node) {
+    enum { MIN_RESULTS = 16 * 1024, MIN_SIDE = 8 };
+    Nest *nest = &node->nest;
+    Index offset = store_offset(nest);
+    bool has_long_rows = !index_stride(offset, nest->kept - 1);
+    for (int axis = 0; axis < nest->kept - 1; axis++)
+        has_long_rows |= stride_size(offset, axis) == 1 && nest->box.at[axis]->high >= MIN_SIDE;
+    if (!has_long_rows || stride_size(offset, nest->kept - 1) == 1 ||
+        nest->box.at[nest->kept - 1]->high < MIN_SIDE || !find_format(nest->output->dtype) ||
+        count_points(nest, first_axes(nest->kept)) < MIN_RESULTS)
+        return;
+    Nest move = nest_over(graph->pool, tuple_slice(nest->box, 0, nest->kept));
+    Tensor *results = tensor_new(graph->pool, nest->output->dtype, move.box);
+    Tuple in_order = move.store;
+    move.body = expr_load(results, in_order);
+    move.store = nest->store;
+    move.output = nest->output;
+    nest->store = in_order;
+    nest->output = results;
+    results->writer = node;
+    PUSH(graph->context, graph->nodes, node_new(&move, node->origins));
+}
+
 void pack_pass(Graph *graph) {
     FOR_EACH_OF (node, take_nodes(graph)) {
         int first_copy = graph->nodes.count;
@@ -308,6 +416,8 @@ void pack_pass(Graph *graph) {
         for (int k = first_copy; k < graph->nodes.count; k++)
             node_add_origins(graph->context, graph->nodes.items[k], node);
         PUSH(graph->context, graph->nodes, node);
+        if (node->tuning && !graph->options->has_workspace_limit)
+            store_in_order(graph, node);
     }
     common_pass(graph); // products that share weights share their packed copy
     prune_pass(graph);

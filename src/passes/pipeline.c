@@ -61,6 +61,7 @@ static void run_range(Graph *graph, const PassOptions *options, const Pass *firs
     Target target =
         options->cpu ? *options->cpu : *find_target(options->is_for_size ? "micro" : "any");
     target.is_small = options->is_for_size;
+    target.is_tuned &= !options->unoptimized;
     graph->pool->target = duplicate(graph->context, &target, 1, sizeof target);
     graph->options = duplicate(graph->context, options, 1, sizeof *options);
     graph->origin = NULL;

@@ -23,6 +23,25 @@ static int count_moving_axes(Shape shape) {
     return count;
 }
 
+// A scatter or a call can write a whole output in place of a tensor that has no other use.
+static bool can_write_output(const Nest *copy, const Uses *use) {
+    const Node *writer = use->writers.count == 1 ? use->writers.items[0] : NULL;
+    return writer && use->readers.count == 1 && copy->body->tensor->role == TENSOR_INTERNAL &&
+           (writer->kind == NODE_CALL || (writer->kind == NODE_NEST && writer->nest.base)) &&
+           nest_is_whole(copy) && copy->output->role == TENSOR_OUTPUT;
+}
+
+static void move_output(Node *writer, const Nest *copy) {
+    if (writer->kind == NODE_CALL) {
+        writer->call.outputs.items[LIST_FIND(writer->call.outputs, copy->body->tensor)] =
+            copy->output;
+        copy->output->writer = writer;
+        return;
+    }
+    writer->nest.store = moved_position(copy, writer->nest.store);
+    writer->nest.output = copy->output;
+}
+
 static bool can_relocate(const Node *node, const Uses *uses, const bool *is_host,
                          bool has_layouts) {
     const Nest *copy = &node->nest;
@@ -35,8 +54,9 @@ static bool can_relocate(const Node *node, const Uses *uses, const bool *is_host
                     : uses[copy->output->id].is_pinned && use->readers.count > 1 &&
                           count_moving_axes(source->shape) > 2)
         return false;
-    return !use->is_pinned && !source->is_static && !is_host[source->id] &&
-           use->writers.count > 0 && tuple_equal(copy->box, source->shape) &&
+    return (!use->is_pinned || can_write_output(copy, use)) && !source->is_static &&
+           !is_host[source->id] && use->writers.count > 0 &&
+           tuple_equal(copy->box, source->shape) &&
            tuple_equal(load_position(copy->body), shape_variables(copy->box));
 }
 
@@ -73,10 +93,8 @@ void relocate_tensors(Graph *graph, bool has_layouts) {
         const Uses *use = &uses[copy.body->tensor->id];
         FOR_EACH (reader, use->readers)
             node_rewrite(reader, move_load, &copy);
-        FOR_EACH (writer, use->writers) {
-            writer->nest.store = moved_position(&copy, writer->nest.store);
-            writer->nest.output = copy.output;
-        }
+        FOR_EACH (writer, use->writers)
+            move_output(writer, &copy);
         is_host[copy.output->id] = true;
         graph->nodes.items[position] = NULL;
     }

@@ -1,5 +1,7 @@
 // Neighbouring nests that treat some axes alike, each row of one feeding the same row of the next,
 // run a tile of those rows at a time. Softmax, layer norm and attention come out so.
+#include <math.h>
+
 #include "base/integer.h"
 #include "passes/passes.h"
 #include "tiling/group.h"
@@ -130,6 +132,7 @@ static bool add_member(Draft *draft, Node *node) {
 }
 
 // How many points of the shared axes a tile should have, for its largest tensor to stay in cache.
+// 0 if the group should start later.
 static int64_t choose_tile_rows(const Draft *draft) {
     const Member *first = &draft->members[0];
     const Pool *pool = first->node->nest.pool;
@@ -138,12 +141,16 @@ static int64_t choose_tile_rows(const Draft *draft) {
     for (int k = 0; k < MAX_TILED_AXES; k++)
         if (draft->shared & axis_bit(k))
             points *= (double)first->node->nest.box.at[first->slices[k].axis]->high;
-    for (int k = 0; k < draft->count; k++) {
-        const Node *node = draft->members[k].node;
-        double bytes = (double)tensor_max_bytes(node->nest.output);
-        largest = bytes > largest ? bytes : largest;
-        least = node->tuning ? PRODUCT_TILE_ROWS : least;
+    for (const Member *member = first; member < first + draft->count; member++) {
+        largest = fmax(largest, (double)tensor_max_bytes(member->node->nest.output));
+        for (int k = 0; k < MAX_TILED_AXES && member->node->tuning; k++)
+            if ((draft->shared & axis_bit(k)) &&
+                member->slices[k].axis >= member->node->tuning->batch_axes)
+                least = PRODUCT_TILE_ROWS;
     }
+    // Without the copy of its weights, a product could be cut into rows too.
+    if (first->node->purpose && least == 1 && largest / points > (double)second_cache(pool, 2))
+        return 0;
     if ((double)least * largest / points > (double)second_cache(pool, 2))
         least = larger(least / 2, 1);
     return smaller(larger((int64_t)((double)first_cache(pool, 6) * points / largest), least),
@@ -196,6 +203,8 @@ static Node *finish_draft(Draft *draft, const Uses *uses) {
     AxisList shared = axis_list(draft->shared);
     Shape counts = {.rank = shared.count};
     int64_t rows = choose_tile_rows(draft);
+    if (!rows)
+        return NULL;
     for (int k = shared.count - 1; k >= 0; k--) {
         Slice *slice = &members->slices[shared.at[k]];
         Size extent = members->node->nest.box.at[slice->axis];

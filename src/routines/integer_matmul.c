@@ -23,7 +23,7 @@ Expr finish_of_floats(Expr finish) {
 
 bool needs_exact_sums(Expr finish) {
     FOR_EACH_OF (sum, expr_find(finish, OP_ACCUMULATOR))
-        if (sum->dtype == DTYPE_INT32)
+        if (sum->dtype != DTYPE_FLOAT32)
             return true;
     return false;
 }

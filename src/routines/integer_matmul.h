@@ -16,7 +16,7 @@ double greatest_sum(const Nest *nest);
 bool sum_in_floats(Nest *nest);
 // A finish in terms of a float32 accumulator, if it only ever converts the int32 one.
 Expr finish_of_floats(Expr finish);
-// Whether it still needs the int32 one.
+// Whether it needs an accumulator that is not float32.
 bool needs_exact_sums(Expr finish);
 
 // The weights of a nest in tuned form, as panels of duos. Returns what takes their place.

@@ -110,7 +110,7 @@ Expr bounds_of_load(Expr load) {
     return inside;
 }
 
-Expr pad_operand(Graph *graph, Expr input, int last_axis) {
+Expr copy_operand(Graph *graph, Expr input, int last_axis, bool pads) {
     Expr load = input_load(input);
     AxisList order = {0}, last = {0};
     for (int axis = 0; axis < load->count; axis++) {
@@ -124,8 +124,9 @@ Expr pad_operand(Graph *graph, Expr input, int last_axis) {
     Tuple position = {0}, source = {.rank = load->count};
     for (int k = 0; k < order.count; k++) {
         Index coordinate = load->operands[order.at[k]];
-        Index low = index_lowest(coordinate, coordinate->axes);
-        Index high = index_highest(coordinate, coordinate->axes);
+        Index low = pads ? index_lowest(coordinate, coordinate->axes) : graph_size(graph, 0);
+        Index high = pads ? index_highest(coordinate, coordinate->axes)
+                          : index_offset(load->tensor->shape.at[order.at[k]], -1);
         tuple_push(&shape,
                    index_max(index_offset(index_subtract(high, low), 1), graph_size(graph, 0)));
         tuple_push(&position, index_subtract(coordinate, low));
@@ -137,6 +138,6 @@ Expr pad_operand(Graph *graph, Expr input, int last_axis) {
                    ? expr_select(bounds_of_load(element), element, stored_zero(input))
                    : element;
     pad.output = tensor_new(graph->pool, load->dtype, shape);
-    append_map(graph, &pad, "pad");
+    append_map(graph, &pad, pads ? "pad" : "transpose");
     return expr_replace(input, load, expr_load(pad.output, position));
 }

@@ -13,9 +13,9 @@
 // Narrow constants stay narrow.
 Expr pack_panels(Graph *graph, const Nest *nest, Expr weights);
 
-// The region that an input ranges over, with zeros where that is outside its tensor. The coordinate
-// that `last_axis` moves goes last.
-Expr pad_operand(Graph *graph, Expr input, int last_axis);
+// The region that an input ranges over, with zeros where that is outside its tensor; or without
+// `pads`, just the tensor. The coordinate that `last_axis` moves goes last.
+Expr copy_operand(Graph *graph, Expr input, int last_axis, bool pads);
 
 // The load in an input that routines centre as they read it: one of bytes with a single zero point.
 // Any other input is returned as it is.

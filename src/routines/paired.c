@@ -28,6 +28,21 @@ typedef struct {
     int64_t terms, columns;
 } Weights;
 
+// The share of the taps that are not in the padding. The plain product skips most of the others.
+static double share_inside(const gk_shape *shape) {
+    double share = 1;
+    for (const gk_axis *axis = shape->axes; axis < shape->axes + WINDOW_AXES; axis++) {
+        int64_t inside = 0;
+        for (int64_t tap = 0; tap < axis->taps && axis->step > 0; tap++) {
+            int64_t first = axis->first + axis->dilation * tap;
+            int64_t end = smaller(ceil_divide(axis->limit - first, axis->step), axis->outputs);
+            inside += larger(end - larger(ceil_divide(-first, axis->step), 0), 0);
+        }
+        share *= axis->step > 0 ? (double)inside / (double)(axis->taps * axis->outputs) : 1;
+    }
+    return share;
+}
+
 static bool suits(const Trial *trial) {
     const Geometry *geometry = &trial->geometry;
     const Tensor *packed = tuned_weights(trial->nest)->tensor;
@@ -37,7 +52,7 @@ static bool suits(const Trial *trial) {
            index_is(geometry->depth_stride, 1) && index_is(geometry->weight_stride, GK_PANEL) &&
            index_is(geometry->panel_stride, terms * GK_PANEL) &&
            shape_max_count(packed->shape) == terms * round_up(columns, GK_PANEL) &&
-           columns >= MIN_COLUMNS && terms >= MIN_TERMS;
+           columns >= MIN_COLUMNS && terms >= MIN_TERMS && share_inside(&trial->largest) >= 0.75;
 }
 
 // What one pass over a panel finds for each of its columns.

@@ -10,9 +10,9 @@
 // Of the refinements that suit, the first wins.
 // clang-format off
 #define ROUTINES(X) \
-    X(matmul) X(matvec) X(winograd) X(paired) \
+    X(matmul) X(matvec) X(winograd) X(paired) X(matmul_float64) X(matmul_int32) \
     X(integer_matmul) X(integer_winograd) X(integer_paired) \
-    X(depthwise) X(pool_sum) X(pool_max) X(pool_min)
+    X(depthwise) X(pool_sum) X(pool_max) X(pool_min) X(grouped) X(stencil) X(transpose)
 // clang-format on
 
 typedef struct Routine Routine;
@@ -53,7 +53,10 @@ enum { MAX_METHODS = 3 };
 struct Routine {
     const char *name;
     bool is_product; // its columns are the weights' alone; a window's are channels of the input too
-    bool is_integer; // it sums in int32
+    bool is_integer; // it sums levels in int32
+    DType wide_type; // of its operands and sums, if those are neither float32 nor levels
+    bool has_groups; // a window whose column reads each channel of its group
+    bool is_special; // the roles of the axes alone do not choose it: see pack.c and untuned.c
     Combine combine;
     // Appends the nests that pack the weights, and returns what replaces them. NULL if it has none.
     Expr (*pack)(Graph *graph, const Nest *nest, Expr weights);

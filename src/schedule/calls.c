@@ -1,16 +1,18 @@
 // Turns a tuned nest into a call of its routine's methods.
 #include "base/integer.h"
 #include "routines/integer_matmul.h"
+#include "schedule/reals.h"
 
 static Expr first_element(const Nest *nest, Expr load, Index offset, Axes batch) {
     return expr_load(flatten_loads(load)->tensor, TUPLE(at_origin(nest, offset, ~batch)));
 }
 
 // Leaves the batch axes, one row axis and the column axis.
-static Nest keep_finish(const Nest *source, int batch_axes) {
+static Nest keep_finish(const Nest *source, const Tuning *tuning) {
+    int batch_axes = tuning->batch_axes;
     Nest nest = *source;
     nest.body = nest.initial;
-    nest.finish = finish_of_floats(nest.finish);
+    nest.finish = tuning->routine->is_integer ? finish_of_floats(nest.finish) : nest.finish;
     nest.guard = expr_bool(nest.pool, true);
     nest = flatten_nest(&nest);
     AxisList order = axis_list(first_axes(batch_axes));
@@ -19,6 +21,7 @@ static Nest keep_finish(const Nest *source, int batch_axes) {
     reorder_axes(&nest, order, order.count);
     while (nest.kept > batch_axes + 2)
         merge_axes(&nest, nest.kept - 3);
+    compute_in_floats(&nest, nest.kept - 1);
     return nest;
 }
 
@@ -55,8 +58,7 @@ Kernel *lower_to_routine(const Node *node) {
     const Nest *nest = &node->nest;
     const Tuning *tuning = node->tuning;
     Kernel *kernel = NEW(nest->pool->context, Kernel, 1);
-    *kernel =
-        (Kernel){.node = node, .nest = keep_finish(nest, tuning->batch_axes), .tuning = tuning};
+    *kernel = (Kernel){.node = node, .nest = keep_finish(nest, tuning), .tuning = tuning};
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) * (1 + has_weights(node));
     ENSURE(nest->pool->context, can_run_routine(nest, tuning, &kernel->geometry));
     Axes batch = first_axes(tuning->batch_axes);

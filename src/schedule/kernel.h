@@ -2,8 +2,8 @@
 #ifndef GRAPHCC_SCHEDULE_KERNEL_H
 #define GRAPHCC_SCHEDULE_KERNEL_H
 
-#include "routines/routine.h"
 #include "schedule/schedule.h"
+#include "target/cost.h"
 
 // In a kernel every tensor is a stand-in of rank 1, with the id of the tensor that it stands for.
 struct Kernel {
@@ -13,6 +13,7 @@ struct Kernel {
 
     // Plain loops. The axes are in loop order; those that are not kept run from `begin` to `end`.
     // A scatter's kernel only does the updates: the kernel before it copies the base.
+    const Nest *source; // for a renderer whose costs favour another vector axis
     Index *begin, *end;
     int vector_axis;  // the last kept axis, the last axis, or -1
     bool is_jammed;   // the few points of the last kept axis go through the inner loops together
@@ -33,7 +34,13 @@ struct Kernel {
 Nest flatten_nest(const Nest *nest);
 Expr flatten_loads(Expr e);
 
-Kernel *lower_to_loops(const Node *node, const Nest *source);
+// Also with its axes in a good order for loops, and as few as can be.
+Nest ordered_loops(const Nest *source);
+
+// Appends the kernels of a node that has no tuning.
+void lower_untuned(KernelList *kernels, const Node *node, const Nest *source);
+typedef double AxisCost(const Nest *nest, int axis); // see target/cost.h
+Kernel *lower_to_loops(const Node *node, const Nest *source, AxisCost *cycles);
 Kernel *lower_to_routine(const Node *node);
 
 #endif

@@ -2,7 +2,8 @@
 // an axis to run as vectors.
 #include "base/map.h"
 #include "schedule/kernel.h"
-#include "target/cost.h"
+#include "schedule/reals.h"
+#include "target/formats.h"
 
 enum { MIN_VECTOR_EXTENT = 4 };
 
@@ -39,21 +40,22 @@ static bool is_linear_test(Expr test, int axis) {
     return stride && expr_is_constant(stride) && !(test->has & HAS_LOAD);
 }
 
-// Whether vectors of floats serve to make these int8 or uint8: they are rounded, or just moved.
-static bool is_vector_of_levels(Expr e) {
+// Whether vectors of floats serve to make these values: they are computed so, or just moved.
+static bool is_made_as_floats(Expr e) {
     if (e->op == OP_SELECT)
-        return is_vector_of_levels(e->operands[1]) && is_vector_of_levels(e->operands[2]);
-    return dtype_is_byte(e->dtype) && (is_quantize(e) || e->op == OP_LOAD || !e->axes);
+        return is_made_as_floats(e->operands[1]) && is_made_as_floats(e->operands[2]);
+    if (e->op == OP_CAST && e->dtype != DTYPE_FLOAT32)
+        return is_quantize(e) || (is_float_format(e->dtype) && vectors_hold(e->operands[0]->dtype));
+    return dtype_is_byte(e->dtype) ? e->op == OP_LOAD || !e->axes : vectors_hold(e->dtype);
 }
 
 static bool can_vectorize(const Nest *nest, int axis) {
-    bool gives_levels = !nest->base && is_vector_of_levels(nest_result(nest));
-    if ((nest->body->dtype != DTYPE_FLOAT32 && !(gives_levels && nest_is_map(nest))) ||
-        nest->box.at[axis]->high < MIN_VECTOR_EXTENT)
+    if (nest->box.at[axis]->high < MIN_VECTOR_EXTENT ||
+        (nest_is_map(nest) ? !is_made_as_floats(nest->body) : nest->body->dtype != DTYPE_FLOAT32))
+        return false;
+    if (nest->base && nest->output->dtype != DTYPE_FLOAT32)
         return false;
     if (nest->base && (axis != nest->box.rank - 1 || stride_size(nest->store.at[0], axis) <= 0))
-        return false;
-    if (axis < nest->kept && nest->output->dtype != DTYPE_FLOAT32 && !gives_levels)
         return false;
     FOR_EACH_OF (test, expr_conjuncts(nest->guard))
         if ((test->axes & axis_bit(axis)) && (axis < nest->kept || !is_linear_test(test, axis)))
@@ -61,11 +63,11 @@ static bool can_vectorize(const Nest *nest, int axis) {
     return true;
 }
 
-static int choose_vector_axis(const Nest *nest) {
+static int choose_vector_axis(const Nest *nest, AxisCost *cycles) {
     int best = -1;
-    double least = vector_cycles(nest, -1);
+    double least = cycles(nest, -1);
     for (int axis = nest->box.rank - 1; axis >= 0; axis--) {
-        double cost = can_vectorize(nest, axis) ? vector_cycles(nest, axis) : least;
+        double cost = can_vectorize(nest, axis) ? cycles(nest, axis) : least;
         if (cost < least) {
             best = axis;
             least = cost;
@@ -151,14 +153,16 @@ static double count_operations(Expr e) {
 // A few sums that go through the inner loops together share the loops' own work, and the loads that
 // they have in common, for little more code. Returns whether it made an axis of them.
 static bool jam_sums(Nest *nest) {
-    enum { MOST_SUMS = 4, MAX_BODY_NODES = 32, MIN_POINTS = 4096 };
+    enum { MOST_SUMS = 4, MOST_WITH_VECTORS = 16, MAX_BODY_NODES = 32, MIN_POINTS = 4096 };
     int axis = nest->kept - 1;
     if (!nest_is_reduction(nest) || axis < 0 || nest->box.rank == MAX_AXES ||
         (nest->guard->axes & axis_bit(axis)) || !expr_is_constant(nest->box.at[axis]) ||
         count_points(nest, ~(Axes)0) < MIN_POINTS || !(nest->finish->has & HAS_ACCUMULATOR) ||
         expr_parts(nest->body).count > MAX_BODY_NODES)
         return false;
-    int sums = MOST_SUMS;
+    // Compilers make vectors of sums whose terms lie side by side.
+    bool is_abreast = nest->body->op == OP_LOAD && stride_size(nest->body->operands[0], axis) == 1;
+    int sums = is_abreast && target_of(nest->pool)->lanes > 1 ? MOST_WITH_VECTORS : MOST_SUMS;
     while (nest->box.at[axis]->low % sums)
         sums--;
     if (sums > 1)
@@ -166,21 +170,32 @@ static bool jam_sums(Nest *nest) {
     return sums > 1;
 }
 
-Kernel *lower_to_loops(const Node *node, const Nest *source) {
+Nest ordered_loops(const Nest *source) {
+    Nest nest = flatten_nest(source);
+    split_divided_axes(&nest);
+    order_loops(&nest);
+    merge_loops(&nest);
+    return nest;
+}
+
+Kernel *lower_to_loops(const Node *node, const Nest *source, AxisCost *cycles) {
     bool has_vectors = target_of(source->pool)->lanes > 1;
     Kernel *kernel = NEW(source->pool->context, Kernel, 1);
     Nest *nest = &kernel->nest;
     kernel->node = node;
-    *nest = flatten_nest(source);
-    split_divided_axes(nest);
-    order_loops(nest);
-    merge_loops(nest);
-    kernel->vector_axis = has_vectors ? choose_vector_axis(nest) : -1;
-    kernel->is_jammed = !has_vectors && jam_sums(nest);
+    *nest = ordered_loops(source);
+    kernel->source = duplicate(source->pool->context, nest, 1, sizeof *nest);
+    reduce_in_floats(nest);
+    kernel->vector_axis = has_vectors ? choose_vector_axis(nest, cycles) : -1;
     if (kernel->vector_axis >= 0)
         kernel->vector_axis = sink_axis(nest, kernel->vector_axis);
+    else
+        *nest = *kernel->source;
+    kernel->is_jammed = kernel->vector_axis < 0 && jam_sums(nest);
     solve_bounds(kernel);
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) *
                     (count_operations(nest->body) + (nest->combine != COMBINE_ASSIGN));
+    if (kernel->vector_axis >= 0)
+        compute_in_floats(nest, kernel->vector_axis);
     return kernel;
 }

@@ -13,12 +13,15 @@ enum { PARALLEL_FLOPS = 200 * 1000, FLOPS_PER_BYTE = 4 };
 // Small shares even out threads of unequal speed, but each has a cost.
 enum { SHARE_FLOPS = 1000 * 1000, MAX_SHARES_EACH = 16 };
 
+// From here up, a step's kind says so if it has no vectors.
+enum { HEAVY_POINTS = 16 * 1024 };
+
 static Kernel *lower_base_copy(const Node *node) {
     const Nest *scatter = &node->nest;
     Nest copy = nest_over(scatter->pool, scatter->base->shape);
     copy.body = expr_load(scatter->base, copy.store);
     copy.output = scatter->output;
-    Kernel *kernel = lower_to_loops(node, &copy);
+    Kernel *kernel = lower_to_loops(node, &copy, vector_cycles);
     kernel->copies_base = true;
     return kernel;
 }
@@ -27,9 +30,12 @@ static void add_kernels(Context *context, Step *step, const Node *node) {
     const Nest *nest = &node->nest;
     if (nest_is_scatter(nest))
         PUSH(context, step->kernels, lower_base_copy(node));
-    if (shape_max_count(tuple_slice(nest->box, 0, nest->kept)) > 0)
-        PUSH(context, step->kernels,
-             node->tuning ? lower_to_routine(node) : lower_to_loops(node, nest));
+    if (shape_max_count(tuple_slice(nest->box, 0, nest->kept)) == 0)
+        return;
+    if (node->tuning)
+        PUSH(context, step->kernels, lower_to_routine(node));
+    else
+        lower_untuned(&step->kernels, node, nest);
 }
 
 // A padded copy is made of the input's elements, and a border before and after some of its axes.
@@ -47,10 +53,15 @@ static const char *copy_kind(const Node *node) {
 }
 
 static const char *kernel_kind(const Kernel *kernel) {
-    if (kernel->node->purpose)
-        return copy_kind(kernel->node);
-    if (!kernel->tuning)
-        return kernel->nest.base ? "scatter" : nest_is_map(&kernel->nest) ? "map" : "reduce";
+    const Nest *nest = &kernel->nest;
+    if (!kernel->tuning) {
+        bool is_slow = kernel->vector_axis < 0 && target_of(nest->pool)->lanes > 1 &&
+                       count_points(nest, ~(Axes)0) >= HEAVY_POINTS;
+        return format_string(nest->pool->context, "%s%s", is_slow ? "scalar " : "",
+                             nest->base          ? "scatter"
+                             : nest_is_map(nest) ? "map"
+                                                 : "reduce");
+    }
     if (kernel->tuning->routine != &routine_matmul)
         return kernel->tuning->routine->name;
     for (int slot = 0; slot < WINDOW_AXES; slot++) {
@@ -92,7 +103,7 @@ static Step make_step(Context *context, const Node *node, int threads) {
     } else if (node->kind == NODE_NEST) {
         add_kernels(context, &step, node);
         const Kernel *last = step.kernels.count ? step.kernels.items[step.kernels.count - 1] : NULL;
-        step.kind = last ? kernel_kind(last) : "empty";
+        step.kind = !last ? "empty" : node->purpose ? copy_kind(node) : kernel_kind(last);
         can_share = last && last->nest.kept > 0;
     } else if (node->kind == NODE_CALL || node->kind == NODE_MEASURE) {
         step.kind = node->kind == NODE_CALL ? "call" : "size";

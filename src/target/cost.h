@@ -12,6 +12,8 @@ enum {
 
 // For each point of a flattened nest, when `axis` runs as vectors, or as scalars for -1.
 double vector_cycles(const Nest *nest, int axis);
+// The same under the tcc engine, where each operation on a strip is a call.
+double strip_cycles(const Nest *nest, int axis);
 // For a whole nest, on a routine whose vectors run along `columns`; or as plain loops, for NULL.
 double routine_cycles(const Nest *nest, const Routine *routine, Axes columns);
 // For each point of a tile of so many rows; likewise.

@@ -6,7 +6,7 @@
 
 #include "runtime/formats.h"
 
-#define AS_ROW(constant, name, element, most, decode, widen) {#constant, name, most},
+#define AS_ROW(constant, name, element, most, ...) {#constant, name, most},
 const Format formats[] = {{"GK_FLOAT32", "float32", INFINITY}, GK_FORMATS(AS_ROW){0}};
 
 const Format *find_format(DType dtype) {

@@ -17,6 +17,9 @@ const Format *find_format(DType dtype);
 // For a type that a routine or a vector is about to read. Any other is an internal error.
 const Format *format_of(Expr stored);
 
+// Whether vectors hold its values: as floats, or as a mask.
+static inline bool vectors_hold(DType dtype) { return dtype == DTYPE_BOOL || find_format(dtype); }
+
 // Whether it is a narrow float with a row, which widens with no scale and no zero point.
 static inline bool is_float_format(DType dtype) {
     return dtype != DTYPE_FLOAT32 && dtype_is_float(dtype) && find_format(dtype);

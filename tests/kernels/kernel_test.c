@@ -96,6 +96,21 @@ static void add_windows(Graph *graph) {
     output(graph, permuted(graph, build_average_pool(graph, x, &window, false), to_last, to_first));
 }
 
+// Those that are for special layouts and types.
+static void add_others(Graph *graph) {
+    add_convolution(graph, &(Convolution){1, 20, 5, 19, 20, 3, 3, 1, 1, 1, 1, 5}, true);
+    add_convolution(graph, &(Convolution){1, 24, 4, 9, 24, 3, 3, 2, 1, 1, 0, 3}, true);
+    add_convolution(graph, &(Convolution){1, 2, 13, 45, 2, 3, 5, 1, 1, 2, 1, 2}, false);
+    add_convolution(graph, &(Convolution){1, 1, 19, 83, 1, 3, 3, 2, 1, 1, 1, 1}, false);
+    output(graph, permuted(graph, input(graph, SHAPE(graph, 2, 35, 3, 23)), to_last, to_first));
+    static const DType types[] = {DTYPE_FLOAT64, DTYPE_INT32};
+    for (int k = 0; k < COUNT_OF(types); k++) {
+        Tensor *a = graph_input(graph, dtype_name(types[k]), types[k], SHAPE(graph, 53, 9));
+        Tensor *b = random_constant(graph, &(Random){3}, types[k], SHAPE(graph, 9, 37));
+        output(graph, build_matmul(graph, a, b, false, false));
+    }
+}
+
 static bool uses_routine(const Schedule *schedule, const Routine *routine) {
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)
@@ -110,6 +125,7 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     add_products(graph);
     add_convolutions(graph);
     add_windows(graph);
+    add_others(graph);
     PassOptions options = {.threads = threads};
     const Schedule *schedule = expect_compiles_right(graph, &options, engine, NULL);
     for (const Routine *const *row = routines; *row; row++)
@@ -151,6 +167,7 @@ CONTEXT_TEST(kernels, give_the_same_bits_on_any_number_of_threads) {
         add_products(graph);
         add_convolutions(graph);
         add_windows(graph);
+        add_others(graph);
         ArrayList inputs = random_inputs(graph, NULL, 1);
         const Schedule *schedule = compile_graph(graph, &(PassOptions){.threads = k ? 3 : 1});
         cr_expect_eq(schedule->threads, k ? 3 : 1);

@@ -47,8 +47,8 @@ static void expect_plain_convolution(const Nest *nest) {
 }
 
 IR_TEST(gather, a_transposed_convolution_becomes_a_convolution_for_each_phase) {
-    static const int cases[][4] = {// taps, stride, dilation, phases with terms
-                                   {3, 1, 1, 1}, {3, 2, 1, 2}, {4, 2, 1, 2}, {5, 3, 2, 3},
+    static const int cases[][4] = {// taps, stride, dilation, phases that differ in their taps
+                                   {3, 1, 1, 1}, {3, 2, 1, 2}, {4, 2, 1, 1}, {5, 3, 2, 3},
                                    {3, 2, 2, 1}, {1, 2, 1, 1}, {2, 3, 1, 2}};
     for (int k = 0; k < 2 * COUNT_OF(cases); k++) {
         const int *item = cases[k / 2];

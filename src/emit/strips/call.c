@@ -85,7 +85,7 @@ static const char *define_flush(const Kernel *kernel, Epilogue *epilogue, Kernel
         const char *frame = define_scalar_finish(kernel, text);
         text_add(&text->helpers, FLUSH
                  " {\n    for (int k = 0; k < segments->count; k++)\n        " KERNEL_NAME
-                 "_each(data, (const void *)(results + k * segments->pitch), "
+                 "_each(data, results + k * segments->pitch, "
                  "segments->at[k].row, segments->at[k].column, segments->at[k].length);\n}\n");
         return frame;
     }
@@ -107,7 +107,8 @@ static bool is_unit(const WindowAxis *axis) {
 static Outline outline_of(const Kernel *kernel) {
     const Geometry *geometry = &kernel->geometry;
     if (!is_unit(&geometry->axes[0]) ||
-        (geometry->depth->high > 1 && !index_is(geometry->depth_stride, 1)))
+        ((geometry->depth->high > 1 || !kernel->tuning->routine->is_product) &&
+         !index_is(geometry->depth_stride, 1)))
         return GENERAL;
     if (kernel->tuning->zeros)
         return PLANAR;

@@ -69,8 +69,11 @@ static void store(Walk *walk, Expr value) {
 
 KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
     static const Renderer renderer = {"GK_STRIP_FLOATS", enter, start, add, finish, store};
-    if (kernel->tuning || kernel->vector_axis < 0)
-        return (kernel->tuning ? write_strip_routine : write_scalar_loops)(kernel, is_shared);
+    if (kernel->tuning)
+        return write_strip_routine(kernel, is_shared);
+    kernel = lower_to_loops(kernel->node, kernel->source, strip_cycles);
+    if (kernel->vector_axis < 0)
+        return write_scalar_loops(kernel, is_shared);
     KernelText text = kernel_text_new(kernel);
     Strips strips = {.writer = &text.body};
     declare_strips(&strips);

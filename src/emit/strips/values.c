@@ -4,6 +4,7 @@
 
 #include "emit/scalars/values.h"
 #include "runtime/host/hosted.h"
+#include "schedule/reals.h"
 #include "target/formats.h"
 
 typedef struct {
@@ -29,18 +30,27 @@ bool strips_can_address(const Strips *strips, Index offset) {
 
 static bool is_real_or_bool(Expr e) { return e->dtype == DTYPE_FLOAT32 || e->dtype == DTYPE_BOOL; }
 
-static bool fits_strip(Expr e) { return is_real_or_bool(e) || dtype_is_byte(e->dtype); }
-
-// The load that `e` is, or converts to float32; otherwise NULL.
-static Expr as_load(Expr e) {
-    bool converts = e->op == OP_CAST && e->dtype == DTYPE_FLOAT32;
-    return e->op == OP_LOAD ? e : converts && e->operands[0]->op == OP_LOAD ? e->operands[0] : NULL;
+// What `e` converts to float32, or else `e`.
+static Expr unconverted(Expr e) {
+    return e->op == OP_CAST && e->dtype == DTYPE_FLOAT32 ? e->operands[0] : e;
 }
 
-// The offset or the index that a load or a test computes for each point.
-static Index point_index(Expr e) { return (as_load(e) ? as_load(e) : e)->operands[0]; }
+static bool is_load(Expr e) { return unconverted(e)->op == OP_LOAD; }
 
-static bool is_load_or_test(Expr e) { return as_load(e) || e->op == OP_NONNEGATIVE; }
+static bool as_gather(const Strips *strips, Expr e, Gather *gather) {
+    return is_load(e) && match_gather(unconverted(e), strips->writer->vector_axis, gather);
+}
+
+static bool is_indexed(const Strips *strips, Expr e) {
+    return is_load(e) || e->op == OP_NONNEGATIVE || is_ramp(e, strips->writer->vector_axis);
+}
+
+// The offset or the index that such a load, test or ramp computes for each point.
+static Index point_index(const Strips *strips, Expr e) {
+    Gather gather;
+    return as_gather(strips, e, &gather) ? gather.origin
+                                         : (is_load(e) ? unconverted(e) : e)->operands[0];
+}
 
 // The primitive that does `e`'s work on strips, where a bool is 0 or 1; OP_CAST if there is none.
 static Op strip_primitive(Expr e) {
@@ -52,25 +62,26 @@ static Op strip_primitive(Expr e) {
 }
 
 static bool has_strip_form(const Strips *strips, Expr e) {
-    if (!fits_strip(e))
+    if (!vectors_hold(e->dtype))
         return false;
-    if (is_load_or_test(e))
-        return index_stride(point_index(e), strips->writer->vector_axis);
+    if (is_indexed(strips, e))
+        return index_stride(point_index(strips, e), strips->writer->vector_axis);
     if (e->op == OP_SELECT)
         return !expr_varies(strips->writer, e->operands[0]) ||
                (is_safe_to_evaluate(e->operands[1]) && is_safe_to_evaluate(e->operands[2]));
     if (e->op == OP_CAST)
-        return e->operands[0]->dtype == DTYPE_BOOL || is_quantize(e) ||
-               (e->dtype == DTYPE_FLOAT32 && dtype_is_byte(e->operands[0]->dtype));
+        return e->operands[0]->dtype == DTYPE_BOOL ||
+               (dtype_is_byte(e->dtype) ? is_quantize(e) : vectors_hold(e->operands[0]->dtype));
     return e->op == OP_ACCUMULATOR || strip_primitive(e) != OP_CAST;
 }
 
 bool strips_are_native(const Strips *strips, Expr e) {
     FOR_EACH_OF (node, expr_parts(e)) {
-        if (!expr_varies(strips->writer, node) || (expr_is_index(node) && node->op != OP_CLAMP))
+        bool is_in_gather = node->op == OP_CAST && node->dtype == DTYPE_INT64 && node != e;
+        if (!expr_varies(strips->writer, node) || expr_is_index(node) || is_in_gather)
             continue;
-        if (is_load_or_test(node) ? !strips_can_address(strips, point_index(node))
-                                  : !has_strip_form(strips, node))
+        if (is_indexed(strips, node) ? !strips_can_address(strips, point_index(strips, node))
+                                     : !has_strip_form(strips, node))
             return false;
     }
     return true;
@@ -158,15 +169,31 @@ static const char *write_access(const Strips *strips, Index offset, const char *
     return format_string(writer->context, "&%s", name);
 }
 
-static const char *write_load_or_test(Strips *strips, Expr e) {
+static const char *write_gather(Strips *strips, Expr e, Gather gather) {
     Writer *writer = strips->writer;
-    const char *origin = NULL, *access = write_access(strips, point_index(e), &origin);
+    const char *offsets = write_value(strips, gather.offsets),
+               *last = write_index(writer, gather.last);
+    const char *origin = NULL, *access = write_access(strips, gather.origin, &origin);
     const char *strip = place_value(strips, e);
-    if (!as_load(e)) {
-        write_line(writer, NATIVE ".test(segments, %s, %s, %s);", strip, origin, access);
+    write_line(writer, NATIVE ".gather(segments, %s, %s + %s, %s, %s, %s, %s);", strip,
+               tensor_parameter(writer, unconverted(e)->tensor, false), origin, offsets, last,
+               format_of(unconverted(e))->constant, access);
+    return strip;
+}
+
+static const char *write_indexed(Strips *strips, Expr e) {
+    Writer *writer = strips->writer;
+    Gather gather;
+    if (as_gather(strips, e, &gather))
+        return write_gather(strips, e, gather);
+    const char *origin = NULL, *access = write_access(strips, point_index(strips, e), &origin);
+    const char *strip = place_value(strips, e);
+    if (!is_load(e)) {
+        write_line(writer, NATIVE ".%s(segments, %s, %s, %s);", e->op == OP_CAST ? "ramp" : "test",
+                   strip, origin, access);
         return strip;
     }
-    const Tensor *tensor = as_load(e)->tensor;
+    const Tensor *tensor = unconverted(e)->tensor;
     const Format *format = find_format(tensor->dtype);
     return define_local(
         writer, e, FORM_VECTOR, "float *",
@@ -267,10 +294,17 @@ static const char *write_value(Strips *strips, Expr e) {
     if (!has_strip_form(strips, e))
         return varies_by_column(strips, e) ? write_by_points(strips, e)
                                            : write_by_segments(strips, e);
-    if (is_load_or_test(e))
-        return write_load_or_test(strips, e);
-    if (e->op == OP_CAST &&
-        !is_quantize(e)) // from bool or a byte: the same strip, which is then never freed
+    if (is_indexed(strips, e))
+        return write_indexed(strips, e);
+    if (e->op == OP_CAST && is_float_format(e->dtype)) {
+        const char *value = write_value(strips, e->operands[0]);
+        release_operands(strips, e);
+        const char *strip = place_value(strips, e);
+        write_line(writer, NATIVE ".round(%s, %s, %s, size);", strip, value,
+                   format_of(e)->constant);
+        return strip;
+    }
+    if (e->op == OP_CAST && !is_quantize(e)) // it widens: the same strip, which is then never freed
         return write_value(strips, e->operands[0]);
     if (e->op != OP_SELECT)
         return write_primitive(strips, e);
@@ -292,19 +326,25 @@ const char *write_strip(Strips *strips, Expr e) {
 void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value) {
     Writer *writer = strips->writer;
     Size stride = index_stride(offset, writer->vector_axis);
-    if (stride && (tensor->dtype == DTYPE_FLOAT32 || dtype_is_byte(tensor->dtype))) {
+    if (stride && vectors_hold(tensor->dtype)) {
         Expr stored = NULL, zero = NULL; // a level that is whole already quantizes to itself
         if (!match_byte_quantize(value, &stored, &zero) || expr_varies(writer, zero))
-            stored = value, zero = expr_number(value->pool, DTYPE_FLOAT32, 0);
+            stored = value_to_store(value), zero = expr_number(value->pool, DTYPE_FLOAT32, 0);
         const char *strip = write_strip(strips, stored), *level = write_scalar(writer, zero);
         const char *origin = NULL, *access = write_access(strips, offset, &origin);
         write_line(writer, NATIVE ".store(segments, %s + %s, %s, %s, (int)%s, %s);",
                    tensor_parameter(writer, tensor, true), origin, strip,
-                   format_of(value)->constant, level, access);
+                   value->dtype == DTYPE_BOOL ? "GK_UINT8" : format_of(value)->constant, level,
+                   access);
         return;
     }
-    const char *strip = write_strip(strips, value);
+    bool is_held = vectors_hold(value->dtype);
+    Expr real = !is_held && value->op == OP_CAST ? value->operands[0] : value;
+    const char *strip = vectors_hold(real->dtype) ? write_strip(strips, real) : NULL;
     open_points(strips);
-    write_scalar_store(writer, tensor, offset, format_string(writer->context, "%s[at]", strip));
+    expose_strips(strips, value);
+    write_scalar_store(writer, tensor, offset,
+                       is_held ? format_string(writer->context, "%s[at]", strip)
+                               : write_scalar(writer, value));
     close_blocks(writer, 2);
 }

@@ -32,7 +32,7 @@ void define_strip_count(const Strips *strips, KernelText *text);
 
 // A strip that nothing else will use.
 const char *reserve_strip(Strips *strips);
-// Writes what computes a float32, a bool, an int8 or a uint8, and returns a pointer to its strip.
+// Writes what computes a type that vectors hold, and returns a pointer to its strip.
 const char *write_strip(Strips *strips, Expr e);
 void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value);
 

@@ -67,7 +67,7 @@ static const char *write_finish(const Kernel *kernel, KernelText *text) {
     const char *frame = define_scalar_finish(kernel, text);
     if (!needs_exact_sums(nest->finish))
         text_printf(&text->helpers,
-                    "%s {\n    " KERNEL_NAME "_each(data, (const float *)&result, i%d, i%d, lanes);"
+                    "%s {\n    " KERNEL_NAME "_each(data, &result, i%d, i%d, lanes);"
                     "\n}\n\n",
                     head, nest->kept - 2, nest->kept - 1);
     return frame;

@@ -4,11 +4,10 @@
 
 #include "emit/scalars/values.h"
 
-// Writes what is needed to compute a float32, an int8 or a uint8 as a gk_vector, or a bool as a
-// gk_mask.
+// Writes what is needed to compute a type that vectors hold: a bool as a gk_mask, and any other as
+// a gk_vector.
 const char *write_vector(Writer *writer, Expr e);
 
-// The tensor is of a type that a gk_vector holds.
 void write_vector_store(Writer *writer, const Tensor *tensor, Index offset, Expr value);
 
 #endif

@@ -20,6 +20,8 @@ static inline void finish_begin(Finish *self, const gk_epilogue *epilogue, const
                                 int rows, int vectors) {
     self->epilogue = *epilogue;
     self->frame = frame;
+    if (epilogue->flush) // what lies past a segment's end must not be slow to compute with
+        memset(self->results, 0, sizeof self->results);
     self->segments.count = self->segments.is_dense = 0;
     self->segments.pitch = vectors * GK_LANES;
     self->most_segments =
@@ -56,6 +58,22 @@ GK_INLINE void add_segments(Finish *self, ptrdiff_t row, int rows, ptrdiff_t col
         }                                                  \
     }
 
+// A window's row ends in ever fewer vectors. They join the last segment, if they continue it.
+GK_INLINE bool extend_segment(Finish *self, const gk_vector *results, ptrdiff_t row,
+                              ptrdiff_t column, int vectors, int lanes) {
+    gk_segments *segments = &self->segments;
+    int last = segments->count - 1, length = last < 0 ? 0 : segments->at[last].length;
+    if (last < 0 || length + vectors * GK_LANES > segments->pitch || length % GK_LANES ||
+        segments->at[last].row != row || segments->at[last].column + length != column)
+        return false;
+    GK_UNROLL
+    for (ptrdiff_t v = 0; v < vectors; v++)
+        gk_store(self->results + (ptrdiff_t)last * segments->pitch + length + v * GK_LANES,
+                 results[v], GK_LANES);
+    segments->at[last].length += vectors * lanes;
+    return true;
+}
+
 // Each stage is decided once for the whole tile, which stays in registers.
 GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, int rows,
                               ptrdiff_t column, int vectors, int lanes) {
@@ -79,6 +97,8 @@ GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, i
     }
     bool waits = epilogue->flush;
     ptrdiff_t stride = waits ? self->segments.pitch : epilogue->output_stride;
+    if (waits && rows == 1 && extend_segment(self, results, row, column, vectors, lanes))
+        return;
     float *to = waits ? self->results + self->segments.count * stride
                       : epilogue->output + row * stride + column;
     EACH_RESULT(gk_store(to + r * stride + v * GK_LANES, *result, lanes))

@@ -6,7 +6,9 @@
 #include "runtime/products/paired.h"
 #include "runtime/products/paired_words.h"
 #include "runtime/products/quads.h"
+#include "runtime/products/wide.h"
 #include "runtime/products/winograd_words.h"
+#include "runtime/windows/transpose.h"
 #include "runtime/windows/window.h"
 
 GK_INLINE void fix_format(gk_narrow *operand, int format) {

@@ -67,36 +67,69 @@ GK_INLINE float element(const void *from, DType dtype, ptrdiff_t at) {
     }
 }
 
-static void convert(const gk_segments *segments, float *strip, const void *from, DType dtype,
+static void convert(const gk_segments *segments, float *strip, const char *from, DType dtype,
                     gk_access access) {
+    const ptrdiff_t bytes = dtype_bytes(dtype);
+    bool is_plain = access.column_stride == 1 && (dtype == DTYPE_INT32 || dtype == DTYPE_INT64);
     for (int k = 0; k < segments->count; k++, strip += segments->pitch) {
         ptrdiff_t first = segment_offset(segments, k, access);
+        int at = 0, length = segments->at[k].length;
         put(strip, segments->pitch - GK_LANES, gk_splat(0));
-        for (int at = 0; at < segments->at[k].length; at++)
+        for (; is_plain && at + GK_LANES <= length; at += GK_LANES)
+            put(strip, at, gk_load_integers(from + (first + at) * bytes, (int)bytes, GK_LANES));
+        for (; at < length; at++)
             strip[at] = element(from, dtype, first + at * access.column_stride);
     }
+}
+
+GK_INLINE void gather_as(const gk_segments *segments, float *strip, const char *from,
+                         const float *offsets, ptrdiff_t last, int format, gk_access access) {
+    for (int k = 0; k < segments->count; k++) {
+        const char *first = from + segment_offset(segments, k, access) * gk_format_bytes(format);
+        int at = k * segments->pitch, end = at + segments->at[k].length;
+        for (; at + GK_LANES <= end; at += GK_LANES)
+            put(strip, at, gk_gather(first, get(offsets, at), last, format, GK_LANES));
+        if (at < end)
+            put(strip, at, gk_gather(first, get(offsets, at), last, format, end - at));
+    }
+}
+
+static void gather(const gk_segments *segments, float *strip, const void *from,
+                   const float *offsets, ptrdiff_t last, int format, const gk_access *access) {
+    if (format == GK_FLOAT32)
+        gather_as(segments, strip, from, offsets, last, GK_FLOAT32, *access);
+    else
+        gather_as(segments, strip, from, offsets, last, format, *access);
 }
 
 static const float *load(const gk_segments *segments, float *strip, const void *from, int dtype,
                          int format, const gk_access *access) {
     ptrdiff_t stride = access->column_stride;
-#define LOAD_NARROW(constant, ...)           \
-    if (format == (constant) && stride == 1) \
-        return load_as(segments, strip, from, constant, *access, 1);
-    GK_FORMATS(LOAD_NARROW)
-    if (format != GK_FLOAT32)
-        return load_as(segments, strip, from, format, *access, stride);
-    if (dtype != DTYPE_FLOAT32)
+#define LOAD_AS(constant, step)                   \
+    if (format == (constant) && stride == (step)) \
+        return load_as(segments, strip, from, constant, *access, step);
+#define LOAD_NARROW(constant, ...) LOAD_AS(constant, 1)
+    if (dtype == DTYPE_BOOL)
+        format = GK_UINT8;
+    else if (format == GK_FLOAT32 && dtype != DTYPE_FLOAT32)
         return convert(segments, strip, from, (DType)dtype, *access), strip;
-    return is_a_strip(segments, *access) ? from
-           : stride == 1                 ? load_as(segments, strip, from, GK_FLOAT32, *access, 1)
-           : stride == 0                 ? load_as(segments, strip, from, GK_FLOAT32, *access, 0)
-                         : load_as(segments, strip, from, GK_FLOAT32, *access, stride);
+    if (format == GK_FLOAT32 && is_a_strip(segments, *access))
+        return from;
+    GK_FORMATS(LOAD_NARROW)
+    LOAD_AS(GK_UINT8, 3) // the colours of an image
+    LOAD_AS(GK_FLOAT32, 1)
+    LOAD_AS(GK_FLOAT32, 0)
+    LOAD_AS(GK_FLOAT32, 2)
+    LOAD_AS(GK_FLOAT32, 3)
+    return format == GK_FLOAT32 ? load_as(segments, strip, from, GK_FLOAT32, *access, stride)
+                                : load_as(segments, strip, from, format, *access, stride);
 }
 
 GK_INLINE void store_lanes(void *to, gk_vector v, int format, int zero, int lanes) {
     if (format == GK_FLOAT32)
         gk_store(to, v, lanes);
+    else if (gk_format_bytes(format) > 1)
+        gk_store_narrow(to, v, format, lanes);
     else
         gk_store_quantized(to, v, zero, format, lanes);
 }
@@ -118,21 +151,24 @@ GK_INLINE void store_as(const gk_segments *segments, char *to, const float *stri
             store_lanes(first + at * bytes, get(strip, at), format, zero, GK_LANES);
         for (; format == GK_FLOAT32 && at < length; at++)
             ((float *)first)[at * stride] = strip[at];
-        for (uint8_t levels[GK_LANES]; at < length; at += GK_LANES) {
-            store_lanes(levels, get(strip, at), format, zero, GK_LANES);
+        for (uint16_t narrow[GK_LANES]; format != GK_FLOAT32 && at < length; at += GK_LANES) {
+            store_lanes(narrow, get(strip, at), format, zero, GK_LANES);
             for (int lane = 0; lane < gk_lanes_left(at, length); lane++)
-                first[(at + lane) * stride] = (char)levels[lane];
+                memcpy(first + (at + lane) * stride * bytes, (char *)narrow + lane * bytes,
+                       bytes == 1 ? 1 : 2);
         }
     }
 }
 
 static void store(const gk_segments *segments, void *to, const float *strip, int format, int zero,
                   const gk_access *access) {
-    if (format == GK_INT8)
-        store_as(segments, to, strip, GK_INT8, zero, *access);
-    else if (format == GK_UINT8)
-        store_as(segments, to, strip, GK_UINT8, zero, *access);
-    else if (access->column_stride == 1 && !access->has_offsets)
+#define STORE_NARROW(constant, ...) \
+    if (format == (constant))       \
+        store_as(segments, to, strip, constant, zero, *access);
+    GK_FORMATS(STORE_NARROW)
+    if (format != GK_FLOAT32)
+        return;
+    if (access->column_stride == 1 && !access->has_offsets)
         store_as(segments, to, strip, GK_FLOAT32, 0, (gk_access){access->row_stride, 1, 0});
     else
         store_as(segments, to, strip, GK_FLOAT32, 0, *access);
@@ -147,6 +183,25 @@ static void test(const gk_segments *segments, float *strip, ptrdiff_t origin,
         for (int at = 0; at < pitch; at++)
             strip[at] = first + at * access.column_stride >= 0 ? 1.0F : 0.0F;
     }
+}
+
+static void ramp(const gk_segments *segments, float *strip, ptrdiff_t origin,
+                 const gk_access *given) {
+    gk_access access = *given;
+    for (int k = 0; k < segments->count; k++, strip += segments->pitch) {
+        gk_vector values =
+            gk_ramp(origin + segment_offset(segments, k, access), access.column_stride);
+        for (int at = 0; at < segments->pitch;
+             at += GK_LANES, values += (float)(access.column_stride * GK_LANES))
+            put(strip, at, values);
+    }
+}
+
+static void round_to(float *strip, const float *values, int format, int size) {
+#define ROUND_AS(constant, ...)                                         \
+    for (int at = 0; format == (constant) && at < size; at += GK_LANES) \
+        put(strip, at, gk_round_to(get(values, at), constant));
+    GK_WEIGHT_FORMATS(ROUND_AS)
 }
 
 static void fill(float *strip, float value, int size) {
@@ -227,8 +282,8 @@ DEFINE_UNARY(CAST, gk_zero_nan)
 
 void NATIVE_NAME(add_strips)(gk_library *library) {
     _Static_assert((int)OP_CAST < GK_TABLE_ROWS, "every primitive has a row");
-    *library = (gk_library){
-        block, load, store, test, spread, fill, choose, reduce, .apply[OP_CAST] = apply_CAST};
+    *library = (gk_library){block,    load,   gather, store,  test,   ramp,
+                            round_to, spread, fill,   choose, reduce, .apply[OP_CAST] = apply_CAST};
     for (Op op = 0; op_is_primitive(op); op++)
         library->apply[op] = primitive_info(op)->apply[CLASS_FLOAT];
 #define ADD_APPLY(OP, code) library->apply[OP_##OP] = apply_##OP;

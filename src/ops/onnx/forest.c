@@ -9,6 +9,7 @@
 #include "ops/onnx/ml.h"
 
 enum { MAX_VOTE_TABLE = 1 << 28 }; // leaves times targets
+enum { BLOCK_FEATURES = 8192 };    // of the samples that go through each few trees together
 
 static void require_link(const Call *call, const Forest *forest, int32_t link) {
     if (link >= forest->branches.count || link <= leaf_link(forest->leaf_count))
@@ -16,7 +17,8 @@ static void require_link(const Call *call, const Forest *forest, int32_t link) {
 }
 
 // Takes away branches that nothing links to until none is left, which a cycle would prevent.
-static void require_trees(const Call *call, const Forest *forest) {
+// Returns them in that order.
+static const int *order_branches(const Call *call, const Forest *forest) {
     int count = forest->branches.count, free_count = 0;
     int *parents = NEW(call->context, int, count), *free_branches = NEW(call->context, int, count);
     FOR_EACH (root, forest->roots)
@@ -28,40 +30,75 @@ static void require_trees(const Call *call, const Forest *forest) {
             if (link >= 0)
                 parents[link]++;
         }
-    for (int k = 0; k < count; k++)
-        if (!parents[k])
-            free_branches[free_count++] = k;
-    for (int k = 0; k < free_count; k++)
-        for (int side = 0; side < 2; side++) {
-            const Branch *branch = &forest->branches.items[free_branches[k]];
-            int32_t link = side ? branch->if_true : branch->if_false;
-            if (link >= 0 && --parents[link] == 0)
-                free_branches[free_count++] = link;
-        }
+    for (int root = 0, k = 0; root < count; root++) { // a tree at a time, to keep it together
+        if (!parents[root])
+            free_branches[free_count++] = root;
+        for (; k < free_count; k++)
+            for (int side = 0; side < 2; side++) {
+                const Branch *branch = &forest->branches.items[free_branches[k]];
+                int32_t link = side ? branch->if_true : branch->if_false;
+                if (link >= 0 && --parents[link] == 0)
+                    parents[free_branches[free_count++] = link] = -1;
+            }
+    }
     if (free_count < count)
         fail(call->context, "the nodes of a tree form a cycle");
+    return free_branches;
 }
 
-// In gk_find_leaves, the leaves and then the branches are numbered as one list.
-static int32_t node_of(const Forest *forest, int32_t link) {
-    return link < 0 ? leaf_link(link) : (int32_t)(forest->leaf_count + link);
+// A node of gk_find_leaves.
+typedef struct {
+    int32_t column, next;
+    double limit;
+} Fork;
+
+typedef struct {
+    Context *context;
+    LIST(int32_t) links;
+    LIST(double) limits;
+} Forks;
+
+static int32_t place_fork(Forks *forks, Fork fork) {
+    PUSH(forks->context, forks->links, fork.column);
+    PUSH(forks->context, forks->links, fork.next);
+    PUSH(forks->context, forks->limits, fork.limit);
+    return forks->limits.count - 1;
 }
 
-// Every test becomes whether a feature lies in a range.
-static void encode_branch(const Forest *forest, const Branch *branch, int32_t *links,
-                          double *limits) {
+// Nothing is at most NaN, so a leaf always leads to its own place.
+static Fork leaf_fork(int32_t leaf) { return (Fork){0, leaf - 1, NAN}; }
+
+static Fork add_fork(Forks *forks, int32_t column, double limit, Fork at_most, Fork otherwise) {
+    Fork fork = {column, place_fork(forks, at_most), limit};
+    place_fork(forks, otherwise);
+    return fork;
+}
+
+// Every test becomes whether a feature, or its negative, is at most a limit. NaN never is.
+static Fork encode_branch(Forks *forks, const Branch *branch, Fork if_true, Fork if_false) {
     BranchTest test = branch->test;
-    bool is_negated = test == TEST_LESS || test == TEST_GREATER || test == TEST_UNEQUAL;
-    int32_t if_true = node_of(forest, branch->if_true),
-            if_false = node_of(forest, branch->if_false);
-    links[0] = (int32_t)branch->feature;
-    links[1] = is_negated ? if_true : if_false;
-    links[2] = is_negated ? if_false : if_true;
-    links[3] = branch->nan_is_true || test == TEST_UNEQUAL ? if_true : if_false;
-    limits[0] = test == TEST_AT_MOST || test == TEST_GREATER ? -INFINITY : branch->threshold;
-    limits[1] = test == TEST_AT_LEAST || test == TEST_LESS ? INFINITY : branch->threshold;
-    if (isnan(branch->threshold) && test != TEST_UNEQUAL)
-        links[1] = if_false;
+    int32_t plain = (int32_t)branch->feature * 2, negative = plain + 1;
+    double limit = branch->threshold;
+    bool takes_nan = branch->nan_is_true || test == TEST_UNEQUAL;
+    if (test == TEST_EQUAL || test == TEST_UNEQUAL || isnan(limit)) {
+        Fork same = test == TEST_EQUAL ? if_true : if_false;
+        Fork other = test == TEST_UNEQUAL ? if_true : if_false;
+        Fork number =
+            add_fork(forks, plain, limit, add_fork(forks, negative, -limit, same, other), other);
+        return add_fork(forks, plain, INFINITY, number, takes_nan ? if_true : if_false);
+    }
+    // Where NaN passes the test, the fork asks whether a number fails it.
+    bool is_below = (test == TEST_AT_MOST || test == TEST_LESS) != takes_nan;
+    bool is_strict = (test == TEST_LESS || test == TEST_GREATER) != takes_nan;
+    limit = is_below ? limit : -limit;
+    if (is_strict)
+        limit = limit == -INFINITY ? NAN : nextafter(limit, -INFINITY);
+    return add_fork(forks, is_below ? plain : negative, limit, takes_nan ? if_false : if_true,
+                    takes_nan ? if_true : if_false);
+}
+
+static Fork linked_fork(const Fork *branches, int32_t link) {
+    return link < 0 ? leaf_fork(leaf_link(link)) : branches[link];
 }
 
 static Tensor *table(const Call *call, DType dtype, int64_t rows, int64_t columns,
@@ -70,34 +107,41 @@ static Tensor *table(const Call *call, DType dtype, int64_t rows, int64_t column
     return tensor_constant(call->pool, dtype, shape, data);
 }
 
-static Tensor *find_leaves(const Call *call, const Forest *forest) {
-    Tensor *x = sample_matrix(call, DTYPE_FLOAT64);
+static Tensor *find_leaves(const Call *call, const Forest *forest, const int *order) {
+    bool is_double = dtype_computed(call_input(call, 0)->dtype) != DTYPE_FLOAT32;
+    Tensor *x = sample_matrix(call, is_double ? DTYPE_FLOAT64 : DTYPE_FLOAT32);
     int64_t features =
-        smaller(fixed_size(call, size_of(x, 1), "the number of features"), INT32_MAX);
+        smaller(fixed_size(call, size_of(x, 1), "the number of features"), INT32_MAX / 2);
     if (features == 0)
         fail(call->context, "the samples have no features");
-    int64_t count = forest->leaf_count + forest->branches.count;
-    int32_t *links = NEW(call->context, int32_t, 4 * count);
-    double *limits = NEW(call->context, double, 2 * count);
-    for (int64_t leaf = 0; leaf < forest->leaf_count; leaf++)
-        links[4 * leaf + 1] = links[4 * leaf + 2] = links[4 * leaf + 3] = (int32_t)leaf;
-    FOR_EACH (branch, forest->branches) {
-        if (branch.feature < 0 || branch.feature >= features)
-            fail(call->context, "a tree tests feature %" PRId64 ", but %s", branch.feature,
+    Forks forks = {.context = call->context};
+    for (int32_t leaf = 0; leaf < forest->leaf_count; leaf++)
+        place_fork(&forks, leaf_fork(leaf));
+    Fork *branches = NEW(call->context, Fork, forest->branches.count);
+    for (int k = forest->branches.count - 1; k >= 0; k--) {
+        const Branch *branch = &forest->branches.items[order[k]];
+        if (branch->feature < 0 || branch->feature >= features)
+            fail(call->context, "a tree tests feature %" PRId64 ", but %s", branch->feature,
                  describe_shape(call_input(call, 0), "X"));
-        int64_t node = node_of(forest, branch_at);
-        encode_branch(forest, &branch, &links[4 * node], &limits[2 * node]);
+        branches[order[k]] = encode_branch(&forks, branch, linked_fork(branches, branch->if_true),
+                                           linked_fork(branches, branch->if_false));
     }
     int32_t *roots = NEW(call->context, int32_t, forest->roots.count);
     FOR_EACH (root, forest->roots)
-        roots[root_at] = node_of(forest, root);
+        roots[root_at] = place_fork(&forks, linked_fork(branches, root));
     Size trees = graph_size(call->graph, forest->roots.count);
-    Tuple sizes = tuple_join(x->shape, TUPLE(trees, graph_size(call->graph, forest->leaf_count)));
-    return graph_call(call->graph, &procedure_find_leaves, sizes,
-                      TENSORS(x, table(call, DTYPE_INT32, trees->high, 1, roots),
-                              table(call, DTYPE_INT32, count, 4, links),
-                              table(call, DTYPE_FLOAT64, count, 2, limits)),
-                      TENSORS(tensor_new(call->pool, DTYPE_INT32, TUPLE(size_of(x, 0), trees))));
+    Size block =
+        graph_size(call->graph, larger(smaller(size_of(x, 0)->high, BLOCK_FEATURES / features), 1));
+    Tuple sizes = tuple_join(x->shape, TUPLE(trees, graph_size(call->graph, forest->leaf_count),
+                                             block, graph_size(call->graph, is_double)));
+    return graph_call(
+        call->graph, &procedure_find_leaves, sizes,
+        TENSORS(x, table(call, DTYPE_INT32, trees->high, 1, roots),
+                table(call, DTYPE_INT32, forks.limits.count, 2, forks.links.items),
+                table(call, DTYPE_FLOAT64, forks.limits.count, 1, forks.limits.items)),
+        TENSORS(
+            tensor_new(call->pool, DTYPE_INT32, TUPLE(size_of(x, 0), trees)),
+            tensor_new(call->pool, DTYPE_FLOAT64, TUPLE(block, index_scale(size_of(x, 1), 2)))));
 }
 
 // What each leaf gives each target: the identity of `combine` where it has no vote.
@@ -123,12 +167,13 @@ static Tensor *vote_table(const Call *call, const Forest *forest, Combine combin
 }
 
 Tensor *forest_scores(const Call *call, const Forest *forest) {
-    require_trees(call, forest);
+    const int *order = order_branches(call, forest);
     DType dtype = call_input(call, 0)->dtype == DTYPE_FLOAT64 ? DTYPE_FLOAT64 : DTYPE_FLOAT32;
     Combine combine = forest->aggregate == AGGREGATE_MIN   ? COMBINE_MIN
                       : forest->aggregate == AGGREGATE_MAX ? COMBINE_MAX
                                                            : COMBINE_SUM;
-    Tensor *leaves = find_leaves(call, forest), *votes = vote_table(call, forest, combine, dtype);
+    Tensor *leaves = find_leaves(call, forest, order),
+           *votes = vote_table(call, forest, combine, dtype);
     Nest nest = nest_over(call->pool, TUPLE(size_of(leaves, 0), size_of(votes, 1)));
     Index tree = nest_add_axis(&nest, size_of(leaves, 1));
     Index leaf = index_clamp(expr_load(leaves, TUPLE(nest.store.at[0], tree)),

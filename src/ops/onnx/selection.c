@@ -91,13 +91,19 @@ static Tensor *sorted_order(const Call *call, Tensor *x, int axis, Size wanted, 
     Expr key = expr_cast(element_of(x), is_real ? DTYPE_FLOAT64 : DTYPE_INT64);
     if (x->dtype == DTYPE_UINT64)
         key = expr_binary(OP_XOR, key, graph_size(graph, INT64_MIN));
-    Shape rows = tuple_slice(x->shape, 0, axis), keys = tuple_slice(x->shape, axis + 1, rank_of(x));
+    Shape rows = tuple_slice(x->shape, 0, axis);
+    Size width = shape_count(call->pool, tuple_slice(x->shape, axis + 1, rank_of(x)));
+    Tensor *order = tensor_new(call->pool, DTYPE_INT64, tuple_join(rows, TUPLE(wanted)));
+    Size row_count = shape_count(call->pool, rows), direction = graph_size(graph, descending);
+    if (dtype_computed(x->dtype) == DTYPE_FLOAT32 && index_is(width, 1) &&
+        size_of(x, axis)->high <= UINT32_MAX)
+        return graph_call(graph, &procedure_sort_floats,
+                          TUPLE(row_count, size_of(x, axis), wanted, direction),
+                          TENSORS(build_cast(graph, x, DTYPE_FLOAT32)), TENSORS(order));
     Tuple sizes =
-        TUPLE(shape_count(call->pool, rows), size_of(x, axis), shape_count(call->pool, keys),
-              wanted, graph_size(graph, is_real), graph_size(graph, descending));
-    return graph_call(
-        graph, &procedure_sort, sizes, TENSORS(graph_map(graph, x->shape, key)),
-        TENSORS(tensor_new(call->pool, DTYPE_INT64, tuple_join(rows, TUPLE(wanted)))));
+        TUPLE(row_count, size_of(x, axis), width, wanted, graph_size(graph, is_real), direction);
+    return graph_call(graph, &procedure_sort, sizes, TENSORS(graph_map(graph, x->shape, key)),
+                      TENSORS(order));
 }
 
 static Size count_wanted(const Call *call, Size most) {

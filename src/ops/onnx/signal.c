@@ -82,8 +82,8 @@ static Expr sample_of(const Call *call, Tensor *x, Tuple position, int axis) {
     return expr_select(exists, expr_load(x, position), real(call, 0));
 }
 
-// Transforms `sample`, which is in a map over the shape [..., length, 2].
-static Tensor *transform(const Call *call, Shape shape, Expr sample, bool inverse) {
+// Transforms `sample`, which is in a map over the shape [..., length, 2], by the length's factors.
+static Tensor *by_factors(const Call *call, Shape shape, Expr sample, bool inverse) {
     Graph *graph = call->graph;
     Shape row = tuple_slice(shape, shape.rank - 2, shape.rank);
     Tuple at = shape_variables(row);
@@ -95,6 +95,69 @@ static Tensor *transform(const Call *call, Shape shape, Expr sample, bool invers
                       TENSORS(graph_map(graph, shape, sample), graph_map(graph, row, root)),
                       TENSORS(tensor_new(call->pool, DTYPE_FLOAT64, shape),
                               tensor_new(call->pool, DTYPE_FLOAT64, row)));
+}
+
+// In a map over [..., 2]: the product of the complex numbers at these places of two tensors.
+static Expr complex_product(Tensor *a, Tuple in_a, Tensor *b, Tuple in_b, Index part) {
+    Expr parts[2][2];
+    for (int k = 0; k < 2; k++) {
+        parts[0][k] = expr_load(a, tuple_join(in_a, TUPLE(index_constant(a->pool, k))));
+        parts[1][k] = expr_load(b, tuple_join(in_b, TUPLE(index_constant(a->pool, k))));
+    }
+    return expr_select(
+        index_less(part, index_constant(a->pool, 1)),
+        expr_subtract(expr_multiply(parts[0][0], parts[1][0]),
+                      expr_multiply(parts[0][1], parts[1][1])),
+        expr_add(expr_multiply(parts[0][0], parts[1][1]), expr_multiply(parts[0][1], parts[1][0])));
+}
+
+// In a map over `shape`: the product of x and `factors`, which has no leading axes.
+static Expr times_row(Shape shape, Tensor *x, Tensor *factors) {
+    Tuple at = shape_variables(shape), place = tuple_slice(at, 0, at.rank - 1);
+    return complex_product(x, place, factors, TUPLE(at.at[at.rank - 2]), at.at[at.rank - 1]);
+}
+
+// In a map over [..., 2]: the part of exp(sign * i * pi * k * k / length).
+static Expr chirp(const Call *call, Index k, Index part, Size length, int sign) {
+    Size period = index_scale(length, 2);
+    Expr angle =
+        angle_of(call, index_scale(index_modulo(index_multiply(k, k), period), sign), period);
+    return expr_select(index_less(part, graph_size(call->graph, 1)), expr_unary(OP_COS, angle),
+                       expr_unary(OP_SIN, angle));
+}
+
+// Bluestein's method: between two chirps the transform is a convolution, which may be padded to a
+// power of two.
+static Tensor *by_chirps(const Call *call, Shape shape, Expr sample, bool inverse) {
+    Graph *graph = call->graph;
+    int time = shape.rank - 2, sign = inverse ? 1 : -1;
+    Size length = shape.at[time], room = graph_size(graph, 1);
+    while (room->low < 2 * length->high)
+        room = index_scale(room, 2);
+    Shape row = tuple_slice(shape, time, shape.rank), long_row = tuple_with(row, 0, room);
+    Shape padded = tuple_with(shape, time, room);
+    Tuple at = shape_variables(row), long_at = shape_variables(long_row);
+    Tensor *chirps = graph_map(graph, row, chirp(call, at.at[0], at.at[1], length, sign));
+    Index distance = index_min(long_at.at[0], index_subtract(room, long_at.at[0]));
+    Tensor *filter =
+        by_factors(call, long_row,
+                   expr_divide(chirp(call, distance, long_at.at[1], length, -sign), room), false);
+    Expr first =
+        expr_select(index_less(index_variable(time, room), length),
+                    times_row(padded, graph_map(graph, shape, sample), chirps), real(call, 0));
+    Tensor *spectrum = by_factors(call, padded, first, false);
+    Tensor *convolved = by_factors(call, padded, times_row(padded, spectrum, filter), true);
+    return graph_map(graph, shape, times_row(shape, convolved, chirps));
+}
+
+static Tensor *transform(const Call *call, Shape shape, Expr sample, bool inverse) {
+    enum { LARGEST_FACTOR = 127, LONGEST = 1 << 24 };
+    Size length = shape.at[shape.rank - 2];
+    int64_t rest = expr_is_constant(length) && length->high <= LONGEST ? length->high : 1;
+    for (int factor = 2; factor <= LARGEST_FACTOR; factor++)
+        while (rest > 1 && rest % factor == 0)
+            rest /= factor;
+    return (rest > 1 ? by_chirps : by_factors)(call, shape, sample, inverse);
 }
 
 // How many frequencies of a real signal are not mirror images of others.

@@ -1,6 +1,7 @@
 // Reductions and scans.
 #include "ops/shared/reduce.h"
 
+#include "ir/procedure.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/formula.h"
 #include "ops/shared/view.h"
@@ -8,6 +9,7 @@
 
 // A scan costs about half this many operations for each element.
 enum { SCAN_BLOCK = 16 };
+enum { LONG_SCAN = 4096 }; // elements
 
 static Nest reduction_of(Graph *graph, Combine combine, Shape shape, Expr term, Axes axes) {
     Nest nest = nest_over(graph->pool, tuple_select(shape, ~axes));
@@ -120,9 +122,28 @@ static Tensor *scan_forward(Graph *graph, Combine combine, Tensor *x, int axis, 
     return graph_add(graph, &nest, dtype);
 }
 
+// Long sums of floats take one pass in a procedure, and leave just their gradient to the nests.
+static Tensor *with_running_sums(Graph *graph, Tensor *x, int axis, bool exclusive, Tensor *nests) {
+    Size rows = shape_count(graph->pool, tuple_slice(x->shape, 0, axis));
+    Size width = shape_count(graph->pool, tuple_slice(x->shape, axis + 1, x->shape.rank));
+    Tensor *sums = graph_call(graph, &procedure_running_sums, TUPLE(rows, x->shape.at[axis], width),
+                              TENSORS(build_cast(graph, x, DTYPE_FLOAT32)),
+                              TENSORS(tensor_new(graph->pool, DTYPE_FLOAT32, x->shape),
+                                      tensor_new(graph->pool, DTYPE_FLOAT64, TUPLE(width))));
+    Tuple at = shape_variables(x->shape);
+    Index last = index_offset(at.at[axis], -exclusive);
+    Expr sum = expr_load(sums, tuple_with(at, axis, last));
+    sum = expr_cast(expr_select(index_nonnegative(last), sum, expr_like(sum, 0)), x->dtype);
+    return graph_map(graph, x->shape, expr_override(sum, element_of(nests)));
+}
+
 Tensor *build_scan(Graph *graph, Combine combine, Tensor *x, int axis, bool exclusive,
                    bool reverse) {
     Axes flipped = reverse ? axis_bit(axis) : 0;
     x = build_flip(graph, x, flipped);
-    return build_flip(graph, scan_forward(graph, combine, x, axis, exclusive, x->dtype), flipped);
+    Tensor *y = scan_forward(graph, combine, x, axis, exclusive, x->dtype);
+    if (combine == COMBINE_SUM && dtype_computed(x->dtype) == DTYPE_FLOAT32 && !x->is_static &&
+        x->shape.at[axis]->high > SCAN_BLOCK && shape_max_count(x->shape) >= LONG_SCAN)
+        y = with_running_sums(graph, x, axis, exclusive, y);
+    return build_flip(graph, y, flipped);
 }

@@ -1,0 +1,96 @@
+// Layers that could fall onto slow loops: each takes its fast kind of step, and gives the
+// evaluator's results on both engines.
+#include "tests/passes/check.h"
+
+typedef struct {
+    Sketch sketch;
+    const char *kind; // of some step
+} Case;
+
+#define HALF "{'dtype': 'float16'}"
+#define PADS "'pads': [1, 1, 1, 1]"
+
+static void check_cases(Context *context, const Case *cases, int count, double tolerance) {
+    for (int k = 0; k < 2 * count; k++) {
+        const Case *item = &cases[k / 2];
+        const Schedule *schedule = expect_compiles_within(
+            sketched(context, item->sketch), &(PassOptions){.threads = k % 2 ? 1 : 3},
+            k % 2 ? ENGINE_CC : ENGINE_TCC, NULL, tolerance);
+        Text kinds = {.context = context};
+        FOR_EACH (step, schedule->steps)
+            text_printf(&kinds, "<%s>", step.kind);
+        cr_expect(strstr(text_string(&kinds), format_string(context, "<%s>", item->kind)) &&
+                      !strstr(text_string(&kinds), "scalar"),
+                  "%s: %s", item->sketch.nodes, text_string(&kinds));
+    }
+}
+
+CONTEXT_TEST(cliffs, narrow_floats_are_only_storage) {
+    static const Case cases[] = {
+        {{"x:1,19,9,11", "w:21,19,3,3",
+          "a = cast x " HALF "; b = cast w " HALF "; y = conv a b {" PADS "}", "y"},
+         "matmul"},
+        {{"x:67,301", NULL, "a = cast x " HALF "; b = square a; y = add a b", "y"}, "map"},
+        {{"x:67,301", NULL, "a = cast x {'dtype': 'bfloat16'}; y = transpose a", "y"}, "transpose"},
+        {{"x:1,1,45,83", NULL,
+          "a = cast x " HALF "; y = max_pool a {'kernel_shape': [3, 3], " PADS "}", "y a"},
+         "pool_max"},
+    };
+    check_cases(context, cases, COUNT_OF(cases), 0x1p-10); // one place
+}
+
+CONTEXT_TEST(cliffs, windows_slide_along_rows) {
+    static const Case cases[] = {
+        {{"x:1,1,45,83", NULL, "y = max_pool x {'kernel_shape': [9, 7], 'pads': [4, 3, 2, 5]}",
+          "y"},
+         "pool_max"},
+        {{"x:1,2,45,83", NULL,
+          "y = average_pool x {'kernel_shape': [3, 3], 'strides': [2, 2], " PADS "}", "y"},
+         "pool_sum"},
+        {{"x:1,1,9000", "w:1,1,31", "y = conv x w {'pads': [1, 15]}", "y"}, "stencil"},
+        {{"x:1,16,9,9", "w:16,16,3,3", "y = conv x w {'dilations': [7, 7], 'pads': [7, 7, 7, 7]}",
+          "y"},
+         "transpose: copy"},
+    };
+    check_cases(context, cases, COUNT_OF(cases), 1e-5);
+}
+
+CONTEXT_TEST(cliffs, transposed_convolutions_are_one_product) {
+    static const Case cases[] = {
+        {{"x:1,9,21", "w:9,1,320", "y = conv_transpose x w {'strides': [80], 'pads': [93, 7]}",
+          "y"},
+         "matmul"},
+        {{"x:2,17,20,21", "w:17,19,4,6", "y = conv_transpose x w {'strides': [2, 3], " PADS "}",
+          "y"},
+         "matmul"},
+    };
+    check_cases(context, cases, COUNT_OF(cases), 1e-5);
+}
+
+CONTEXT_TEST(cliffs, positions_are_computed_as_vectors) {
+    static const Case cases[] = {
+        {{"x:9,4001", NULL, "y = argmax x {'axis': 1}", "y"}, "group"},
+        {{"x:41,501", NULL, "y = argmin x {'axis': 0}", "y"}, "reduce"},
+        {{"x:131,139", NULL, "y = tril x", "y"}, "map"},
+        {{"x:131,139", NULL,
+          "p = full 5 {'shape': [4], 'dtype': 'int64'}; y = onnx.Pad x p {'mode': 'reflect'}", "y"},
+         "map"},
+        {{"x:131,139", NULL,
+          "p = full 5 {'shape': [4], 'dtype': 'int64'}; y = onnx.Pad x p {'mode': 'wrap'}", "y"},
+         "map"},
+        {{"x:1,5,19,23 g:1,31,37,2", NULL, "h = multiply g 1.2; y = onnx.GridSample x h", "y"},
+         "group"},
+        {{"x:31,139 p:31,150", NULL,
+          "q = multiply p 139; i = cast q {'dtype': 'int64'}; y = onnx.GatherElements x i {'axis': "
+          "1}",
+          "y i"},
+         "check"},
+    };
+    check_cases(context, cases, COUNT_OF(cases), 1e-5);
+}
+
+CONTEXT_TEST(cliffs, a_heavy_nest_without_vectors_says_so) {
+    Sketch sketch = {"x:20000", NULL, "a = cast x {'dtype': 'float64'}; y = exp a", "y"};
+    const Schedule *schedule = compile_graph(sketched(context, sketch), &(PassOptions){0});
+    cr_expect_str_eq(schedule->steps.items[0].kind, "scalar map");
+}

@@ -266,7 +266,7 @@ GK_INLINE gk_vector gk_widen_float16(const void *from) {
 #if !defined(GK_OWN_NARROW_FLOAT16) && GK_LANES > 1
 GK_INLINE void gk_narrow_float16(void *to, gk_vector v) {
     gk_mask rest = (gk_mask)gk_abs(v), is_tiny = rest < 0x38800000, is_huge = rest >= 0x47800000;
-    gk_mask normal = (rest - 0x38000000 + 0xfff + (rest >> 13 & 1)) >> 13;
+    gk_mask normal = ((rest & ~is_huge) - 0x38000000 + 0xfff + (rest >> 13 & 1)) >> 13;
     gk_mask tiny = (gk_mask)(gk_abs(v) + 0.5f) - 0x3f000000;
     gk_mask code = (is_tiny & tiny) | (is_huge & (0x7c00 | ((rest > 0x7f800000) & 0x200))) |
                    (~(is_tiny | is_huge) & normal);

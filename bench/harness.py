@@ -26,8 +26,12 @@ LARGE = [
     "resnet50", "vit_tiny", "minilm", "distilgpt2",
 ]  # fmt: skip
 MORE = ["shufflenet_v2", "regnet_y", "unet", "amplifier", "llama"]
-SETS = {"small": SMALL, "large": LARGE, "more": MORE}
-ALL = SMALL + LARGE + MORE
+FAMILIES = [
+    "ssdlite", "deeplab", "segformer", "conformer", "r2plus1d",
+    "crnn", "t5_encoder", "swin", "mobilevit", "densenet",
+]  # fmt: skip
+SETS = {"small": SMALL, "large": LARGE, "more": MORE, "families": FAMILIES}
+ALL = SMALL + LARGE + MORE + FAMILIES
 WORK = ROOT / "build" / "bench"
 TOLERANCE = 1e-4
 ZOO_TOLERANCE = 1e-5  # what docs/performance.md says of graphcc on these models

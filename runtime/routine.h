@@ -31,8 +31,8 @@ typedef struct {
     float *scratch;
     const void *frame; // for `finish`
     int part, parts;
-    // Whether these are constants where the routine is compiled: the columns; all of the last axis.
-    int has_fixed_columns, has_fixed_line;
+    // Whether these are constants where the routine is compiled. The line is all of the last axis.
+    int has_fixed_rows, has_fixed_columns, has_fixed_line;
     int is_costly; // `finish` needs many registers, so it runs in a loop of its own
     // Paired: the sum of squares to scale rows to, and see gk_column_corrections.
     const float *corrections;
@@ -119,6 +119,7 @@ typedef struct {
     ptrdiff_t row, column;
     int rows, vectors;
     int last_lanes;  // of the last vector
+    int is_short;    // the last row only repeats the one before, and is not finished
     ptrdiff_t place; // of the first row: in the scratch, or else in its line
     ptrdiff_t line;
     ptrdiff_t end;          // the row after those in the scratch
@@ -134,21 +135,21 @@ typedef struct {
 // finish into a kernel that is itself an argument.
 
 // Covers the tile's `vectors` vectors of columns, or what there is of them.
-#define GK_RUN_SWATH(kernel)                                                            \
-    const ptrdiff_t ragged = shape->columns % ((ptrdiff_t)tile.vectors * GK_LANES);     \
-    if (!ragged || (size_t)tile.column < (size_t)(shape->columns - ragged)) {           \
-        tile.last_lanes = GK_LANES;                                                     \
-        kernel(shape, operands, finish, tile);                                          \
-    } else if (operands->has_fixed_columns) {                                           \
-        tile.vectors = (int)gk_divide_up(ragged, GK_LANES);                             \
-        tile.last_lanes = (int)((ragged - 1) % GK_LANES + 1);                           \
-        kernel(shape, operands, finish, tile);                                          \
-    } else {                                                                            \
-        for (tile.vectors = 1; tile.column < shape->columns; tile.column += GK_LANES) { \
-            tile.last_lanes = gk_lanes_left(tile.column, shape->columns);               \
-            kernel(shape, operands, finish, tile);                                      \
-        }                                                                               \
-    }
+#define GK_RUN_SWATH(kernel)                                                              \
+    const ptrdiff_t ragged = shape->columns % ((ptrdiff_t)tile.vectors * GK_LANES);       \
+    if (!ragged || (size_t)tile.column < (size_t)(shape->columns - ragged)) {             \
+        tile.last_lanes = GK_LANES;                                                       \
+        kernel(shape, operands, finish, tile);                                            \
+        return;                                                                           \
+    }                                                                                     \
+    tile.vectors = operands->has_fixed_columns ? (int)gk_divide_up(ragged, GK_LANES) : 1; \
+    do {                                                                                  \
+        tile.last_lanes = operands->has_fixed_columns                                     \
+                              ? (int)((ragged - 1) % GK_LANES + 1)                        \
+                              : gk_lanes_left(tile.column, shape->columns);               \
+        kernel(shape, operands, finish, tile);                                            \
+        tile.column += GK_LANES;                                                          \
+    } while (!operands->has_fixed_columns && tile.column < shape->columns)
 
 enum { GK_MOST_RESULTS = 24 };
 
@@ -166,12 +167,12 @@ GK_INLINE void gk_finish_tile(const gk_operands *operands, gk_finish *finish, gk
         for (int v = 0; v < tile.vectors; v++) {
             if (operands->is_costly)
                 waiting[r * tile.vectors + v] = results[r * tile.vectors + v];
-            else
+            else if (r + 1 < tile.rows || !tile.is_short)
                 finish(operands->frame, results[r * tile.vectors + v], tile.row + r,
                        tile.column + (ptrdiff_t)v * GK_LANES, gk_tile_lanes(tile, v));
         }
     }
-    int count = operands->is_costly ? tile.rows * tile.vectors : 0;
+    int count = operands->is_costly ? (tile.rows - tile.is_short) * tile.vectors : 0;
     GK_ROLLED
     for (int k = 0; k < count; k++) {
         int r = (int)((unsigned)k / (unsigned)tile.vectors), v = k - r * tile.vectors;

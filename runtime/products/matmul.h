@@ -144,8 +144,9 @@ GK_INLINE void gk_run_tile(const gk_shape *shape, const gk_operands *operands, g
     gk_free_registers();
     GK_UNROLL
     for (int r = 0; r < tile.rows; r++) {
-        rows[r] = gk_locate(shape, tile.row + (gk_has_lines(shape, operands) ? -tile.place : r));
-        rows[r].x += gk_has_lines(shape, operands) ? tile.place + r : 0;
+        const int own = r + 1 < tile.rows ? r : r - tile.is_short;
+        rows[r] = gk_locate(shape, tile.row + (gk_has_lines(shape, operands) ? -tile.place : own));
+        rows[r].x += gk_has_lines(shape, operands) ? tile.place + own : 0;
         GK_UNROLL
         for (int v = 0; v < tile.vectors; v++)
             sums[r * tile.vectors + v] = sums[odd + r * tile.vectors + v] = gk_splat(0);
@@ -166,8 +167,9 @@ GK_INLINE void gk_run_swath(const gk_shape *shape, const gk_operands *operands, 
 }
 
 // The rows of a line are dealt out evenly, so that no tile is too short to hide the latency of its
-// sums. While the tiles of a block pass over one panel, they share the prefetching of the weights
-// that come `distance` elements later.
+// sums. Each height of tile is more code, so a count that is not constant is dealt in twos. While
+// the tiles of a block pass over one panel, they share the prefetching of the weights that come
+// `distance` elements later.
 GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, ptrdiff_t distance) {
     const ptrdiff_t swath = (ptrdiff_t)GK_VECTORS * GK_LANES;
@@ -176,7 +178,9 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
     ptrdiff_t rows = gk_has_lines(shape, operands) ? shape->axes[2].outputs : gk_row_count(shape);
     if (lines <= 0 || rows <= 0)
         return;
-    ptrdiff_t across = gk_divide_up(rows, GK_ROWS), low = rows / across, taller = rows % across;
+    const int is_fixed = operands->has_fixed_rows, unit = is_fixed ? 1 : 2;
+    ptrdiff_t across = gk_divide_up(rows, GK_ROWS), units = gk_divide_up(rows, unit);
+    ptrdiff_t low = units / across * unit, taller = units % across;
     ptrdiff_t tiles = lines * across, blocks = gk_divide_up(tiles, shape->block);
     ptrdiff_t block = gk_divide_up(tiles, blocks);
     size_t advance = (size_t)gk_divide_up(GK_PANEL * gk_weight_bytes(operands), block);
@@ -190,16 +194,17 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
                 tile.line = lines > 1 ? (ptrdiff_t)((size_t)t / (size_t)across) : 0;
                 ptrdiff_t number = t - tile.line * across;
                 int is_tall = taller && number < taller;
-                tile.place = number * low + (is_tall ? number : taller);
-#define GK_TILE_OF(height)                             \
-    if (is_tall ? low == (height)-1 : low == (height)) \
-    tile.rows = (height), gk_run_swath(shape, operands, finish, tile)
-                GK_TILE_OF(1);
-                GK_TILE_OF(2);
-                GK_TILE_OF(3);
-                GK_TILE_OF(4);
-                GK_TILE_OF(5);
-                GK_TILE_OF(6);
+                ptrdiff_t height = low + (is_tall ? unit : 0);
+                tile.place = number * low + (is_tall ? number : taller) * unit;
+                tile.is_short = rows % unit && number + 1 == across;
+                if (is_fixed ? is_tall : height == GK_ROWS)
+                    tile.rows = is_fixed ? (int)low + 1 : GK_ROWS,
+                    gk_run_swath(shape, operands, finish, tile);
+                else if (is_fixed || height == 4)
+                    tile.rows = is_fixed ? (int)low : 4,
+                    gk_run_swath(shape, operands, finish, tile);
+                else
+                    tile.rows = 2, gk_run_swath(shape, operands, finish, tile);
                 tile.ahead += (size_t)gk_term_count(shape) * advance;
             }
         }

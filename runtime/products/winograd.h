@@ -158,6 +158,7 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
                                    .weights = weights,
                                    .frame = &frame,
                                    .parts = 1,
+                                   .has_fixed_rows = operands->has_fixed_columns,
                                    .has_fixed_columns = operands->has_fixed_columns};
         gk_matmul_before(&plane, &these, gk_keep_product, shape->depth * GK_PANEL);
     }

@@ -143,6 +143,10 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
     add_tensor(writer, &fields, "zeros", kernel->tuning->zeros, false);
     add_tensor(writer, &fields, "scratch", kernel->scratch, true);
     add_tensor(writer, &fields, "corrections", kernel->tuning->corrections, false);
+    bool has_fixed_rows = true;
+    for (int slot = 0; slot < WINDOW_AXES; slot++)
+        has_fixed_rows &= expr_is_constant(kernel->geometry.axes[slot].outputs);
+    add_flag(&fields, "has_fixed_rows", has_fixed_rows);
     add_flag(&fields, "has_fixed_columns", expr_is_constant(kernel->geometry.columns));
     add_flag(&fields, "has_fixed_line", is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]));
     add_flag(&fields, "is_costly", is_costly(kernel->nest.finish));

@@ -5,7 +5,7 @@
 #include "routines/operands.h"
 #include "schedule/kernel.h"
 
-enum { MIN_BLOCK_TILES = 32, MAX_TURNS = 4096 };
+enum { MIN_BLOCK_TILES = 32, MAX_TURNS = 4096, MAX_STREAMED_ROWS = 4096 };
 
 // A block of input rows should stay in the second-level cache while every panel passes over it.
 static void choose_block(const Nest *nest, Geometry *geometry) {
@@ -40,14 +40,14 @@ static void lower(Kernel *kernel) {
     kernel->turns = (int)fmin(fmin(turns, rows / (4 * GK_ROWS)), MAX_TURNS);
 }
 
-// Where run-time sizes leave one row, weights that come from main memory stream faster through a
-// wide tile.
+// Where run-time sizes leave one row, a wide tile has more sums in flight, and streams the weights
+// faster. A window's rows are so seldom one that it is not worth the code.
 static bool may_stream_one_row(const Geometry *geometry) {
-    const WindowAxis *axes = geometry->axes;
-    int64_t columns = geometry->columns->high;
-    return index_is(geometry->prefetches, 1) && columns >= 256 &&
-           columns * geometry->depth->high * 4 >= second_cache(geometry->depth->pool, 16) &&
-           larger(axes[0].outputs->low, larger(axes[1].outputs->low, axes[2].outputs->low)) <= 1;
+    for (const WindowAxis *axis = geometry->axes; axis < geometry->axes + WINDOW_AXES; axis++)
+        if (axis->outputs->low > 1 || axis->taps->high > 1)
+            return false;
+    return geometry->axes[WINDOW_AXES - 1].outputs->high < MAX_STREAMED_ROWS ||
+           index_is(geometry->prefetches, 1);
 }
 
 const Method method_matmul = {.name = "matmul"};

@@ -131,13 +131,13 @@ GK_INLINE void finish_tile(const gk_operands *operands, gk_finish *finish, gk_ti
     Finish *self = (Finish *)operands->frame;
     gk_vector results[GK_MOST_RESULTS], spilled[GK_MOST_RESULTS];
     EACH_RESULT(*result = given[r * vectors + v])
-    if (tile.last_lanes == GK_LANES) {
+    if (tile.last_lanes == GK_LANES && !tile.is_short) {
         apply_epilogue(self, results, tile.row, rows, tile.column, vectors, GK_LANES);
         return;
     }
     EACH_RESULT(spilled[r * vectors + v] = *result)
     GK_ROLLED
-    for (int k = 0; k < rows * vectors; k++)
+    for (int k = 0; k < (rows - tile.is_short) * vectors; k++)
         finish_part(self, spilled[k], tile.row + k / vectors,
                     tile.column + (ptrdiff_t)(k % vectors) * GK_LANES,
                     gk_tile_lanes(tile, k % vectors));

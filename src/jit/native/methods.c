@@ -20,7 +20,7 @@ GK_INLINE void fix_format(gk_narrow *operand, int format) {
 
 GK_INLINE void fix_outline(gk_shape *shape, gk_operands *operands, Outline outline) {
     const gk_axis unit = {.outputs = 1, .taps = 1, .limit = 1};
-    operands->has_fixed_columns = operands->is_costly = 0;
+    operands->has_fixed_rows = operands->has_fixed_columns = operands->is_costly = 0;
     operands->has_fixed_line = outline == UNPADDED; // which a product takes only as advice
     if (outline <= PLANAR) {
         shape->axes[0] = unit;

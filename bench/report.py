@@ -14,6 +14,7 @@ SET_TITLES = {
     "small": "Four small ones, with Python's overhead in every time",
     "large": "Eight large ones, from SqueezeNet to DistilGPT2",
     "more": "Five of other families",
+    "families": "Ten for detection, segmentation, speech, video and text",
 }
 
 

@@ -11,6 +11,14 @@
 #include "runtime/products/paired_rows.h"
 
 #ifdef GK_HAS_PAIRS
+// Zen 4 splits a vector of 16 in two, and cannot feed its adders that fast. So the last vector of a
+// tile is plain, unless this is known to be a later core.
+#ifdef __AVX512VP2INTERSECT__
+enum { GK_PAIRED_VECTORS = 4 };
+#else
+enum { GK_PAIRED_VECTORS = 3 };
+#endif
+
 #if GK_LANES == 8
 // Two terms of a tile, from term k. This takes all sixteen registers, which compilers do not manage
 // unaided. Vector v is the paired one.
@@ -56,23 +64,24 @@ GK_INLINE void gk_paired_step(const gk_shape *shape, gk_tile tile, const float *
     }
 }
 #else
-// Adds x * u + y * v, or with `sign` the product that stands for it. As assembly, the steps stay in
-// order and within the registers.
+// Adds the product that stands for x * u + y * v. As assembly, the steps stay in order and within
+// the registers.
 #define GK_PAIRED_TERMS(add, multiply_add)                                                     \
     __asm__ volatile(#add " %6, %3, %1\n\t" #add " %5, %4, %2\n\t" #multiply_add " %1, %2, %0" \
                      : "+v"(sum), "=&v"(first), "=v"(second)                                   \
                      : "v"(x), "v"(y), "v"(u), "v"(v))
-GK_INLINE gk_vector gk_add_two_terms(gk_vector sum, int sign, gk_vector x, gk_vector u, gk_vector y,
-                                     gk_vector v) {
+GK_INLINE gk_vector gk_add_pair(gk_vector sum, int is_reversed, gk_vector x, gk_vector u,
+                                gk_vector y, gk_vector v) {
     gk_vector first, second;
-    if (sign > 0)
-        GK_PAIRED_TERMS(vaddps, vfmadd231ps);
-    else if (sign < 0)
+    if (is_reversed)
         GK_PAIRED_TERMS(vsubps, vfnmadd231ps);
     else
-        __asm__ volatile("vfmadd231ps %1, %3, %0\n\tvfmadd231ps %2, %4, %0"
-                         : "+v"(sum)
-                         : "v"(x), "v"(y), "v"(u), "v"(v));
+        GK_PAIRED_TERMS(vaddps, vfmadd231ps);
+    return sum;
+}
+
+GK_INLINE gk_vector gk_add_term(gk_vector sum, gk_vector x, gk_vector u) {
+    __asm__ volatile("vfmadd231ps %1, %2, %0" : "+v"(sum) : "v"(x), "v"(u));
     return sum;
 }
 
@@ -93,13 +102,16 @@ GK_INLINE void gk_paired_step(const gk_shape *shape, gk_tile tile, const float *
         for (ptrdiff_t r = 0; r < tile.rows; r++) {
             gk_vector x = gk_splat(terms[r * 8 + k]), y = gk_splat(terms[r * 8 + k + 1]);
             gk_vector *row = sums + r * tile.vectors;
+#define GK_IS_PAIRED(v) ((k / 2 + (v)) % 2 && (v) < GK_PAIRED_VECTORS)
             GK_UNROLL
             for (ptrdiff_t v = 0; v < tile.vectors; v++)
-                row[v] = gk_add_two_terms(row[v],
-                                          (k / 2 + v) % 2 == 0 ? 0
-                                          : k < 4              ? 1
-                                                               : -1,
-                                          x, factors[v][0], y, factors[v][1]);
+                if (!GK_IS_PAIRED(v))
+                    row[v] = gk_add_term(row[v], x, factors[v][0]);
+            GK_UNROLL
+            for (ptrdiff_t v = 0; v < tile.vectors; v++)
+                row[v] = GK_IS_PAIRED(v)
+                             ? gk_add_pair(row[v], k >= 4, x, factors[v][0], y, factors[v][1])
+                             : gk_add_term(row[v], y, factors[v][1]);
             gk_end_step(sums, 0);
         }
     }
@@ -170,7 +182,8 @@ GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands
         gk_vector start = gk_column_corrections(operands, tile.column + v * GK_LANES);
         GK_UNROLL
         for (ptrdiff_t r = 0; r < GK_PAIRED_ROWS; r++)
-            sums[r * vectors + v] = start - head->corrections[v % 2][r];
+            sums[r * vectors + v] =
+                v < GK_PAIRED_VECTORS ? start - head->corrections[v % 2][r] : gk_splat(0);
     }
     if (tile.rows == GK_PAIRED_ROWS)
         gk_paired_sums(shape, tile, terms, weights, sums, GK_PAIRED_ROWS);

@@ -11,8 +11,8 @@ enum {
     ARENA_BLOCK_BYTES = 64 * 1024,
     ARENA_ALIGNMENT = 16,
     HUGE_PAGE_BYTES = 2 * 1024 * 1024,
-    HUGE_BLOCK_BYTES = 8 * HUGE_PAGE_BYTES, // for an arena that has grown this large
-    MAPPED_SCRATCH_BYTES = 256 * 1024,      // from here up, a fresh mapping is quicker than zeroing
+    HUGE_BLOCK_BYTES = 16 * HUGE_PAGE_BYTES, // for an arena that has outgrown one such page
+    MAPPED_SCRATCH_BYTES = 256 * 1024, // from here up, a fresh mapping is quicker than zeroing
 };
 
 // Sits just before the memory that buffer_allocate returns.
@@ -63,12 +63,16 @@ static _Noreturn void fail_for_memory(Context *context) {
     fail_as(context, FAILURE_MEMORY, "out of memory");
 }
 
+// Faults on small pages would take over a third of the time to a first result.
 static void *try_buffer(Context *context, size_t bytes) {
-    size_t overhead = sizeof(Block) + BUFFER_ALIGNMENT;
+    size_t alignment = bytes < HUGE_PAGE_BYTES ? BUFFER_ALIGNMENT : HUGE_PAGE_BYTES;
+    size_t overhead = sizeof(Block) + alignment;
     char *allocation = bytes < PTRDIFF_MAX - overhead ? malloc(bytes + overhead) : NULL;
     if (!allocation)
         return NULL;
-    char *buffer = allocation + overhead - (uintptr_t)(allocation + overhead) % BUFFER_ALIGNMENT;
+    char *buffer = allocation + overhead - (uintptr_t)(allocation + overhead) % alignment;
+    if (alignment == HUGE_PAGE_BYTES)
+        (void)madvise(buffer, bytes, MADV_HUGEPAGE);
     Block *block = (Block *)buffer - 1;
     *block = (Block){.next = context->blocks, .allocation = allocation};
     if (block->next)
@@ -97,37 +101,42 @@ void buffer_free(Context *context, void *buffer) {
     free(block->allocation);
 }
 
-// On a large graph, a quarter of the time would go to faults on small pages.
-static bool extend_arena(Context *context) {
-    bool is_huge = context->arena_bytes >= HUGE_BLOCK_BYTES;
-    size_t bytes = is_huge ? HUGE_BLOCK_BYTES : ARENA_BLOCK_BYTES;
-    char *block = try_buffer(context, bytes);
-    if (!block)
-        return false;
-    if (is_huge)
-        (void)madvise(block + -(uintptr_t)block % HUGE_PAGE_BYTES, bytes - HUGE_PAGE_BYTES,
-                      MADV_HUGEPAGE);
-    context->next = block;
-    context->room = bytes;
-    context->arena_bytes += bytes;
-    return true;
+// One piece takes at most an eighth of a block.
+static void *try_arena(Context *context, size_t bytes, size_t alignment) {
+    size_t block = context->arena_bytes < HUGE_PAGE_BYTES ? ARENA_BLOCK_BYTES : HUGE_BLOCK_BYTES;
+    if (bytes > block / 8) {
+        void *buffer = try_buffer(context, bytes);
+        context->arena_bytes += buffer ? bytes : 0;
+        return buffer;
+    }
+    size_t gap = -(uintptr_t)context->next % alignment;
+    if (gap + bytes >= context->room) {
+        char *next = try_buffer(context, block);
+        if (!next)
+            return NULL;
+        context->next = next;
+        context->room = block;
+        context->arena_bytes += block;
+        gap = 0;
+    }
+    char *memory = context->next + gap;
+    context->next = memory + bytes + !bytes;
+    context->room -= gap + bytes + !bytes;
+    return memory;
 }
 
-static void *try_arena(Context *context, size_t bytes) {
-    if (bytes > ARENA_BLOCK_BYTES / 4)
-        return try_buffer(context, bytes);
-    bytes = (bytes / ARENA_ALIGNMENT + (bytes % ARENA_ALIGNMENT || !bytes)) * ARENA_ALIGNMENT;
-    if (bytes > context->room && !extend_arena(context))
-        return NULL;
-    void *memory = context->next;
-    context->next += bytes;
-    context->room -= bytes;
+void *allocate_bulk(Context *context, size_t bytes) {
+    void *memory = try_arena(context, bytes, BUFFER_ALIGNMENT);
+    if (!memory)
+        fail_for_memory(context);
     return memory;
 }
 
 void *allocate(Context *context, size_t count, size_t size) {
     size_t bytes = 0;
-    void *memory = __builtin_mul_overflow(count, size, &bytes) ? NULL : try_arena(context, bytes);
+    void *memory = __builtin_mul_overflow(count, size, &bytes)
+                       ? NULL
+                       : try_arena(context, bytes, ARENA_ALIGNMENT);
     if (!memory)
         fail_for_memory(context);
     return memset(memory, 0, bytes);
@@ -163,7 +172,7 @@ void scratch_release(Context *context) {
 }
 
 void context_defer(Context *context, void (*release)(void *), void *resource) {
-    Cleanup *cleanup = try_arena(context, sizeof *cleanup);
+    Cleanup *cleanup = try_arena(context, sizeof *cleanup, ARENA_ALIGNMENT);
     if (!cleanup) {
         release(resource);
         fail_for_memory(context);

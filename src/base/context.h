@@ -50,7 +50,8 @@ void *allocate(Context *context, size_t count, size_t size);
 void *duplicate(Context *context, const void *items, size_t count, size_t size);
 #define NEW(context, Type, count) ((Type *)allocate(context, (size_t)(count), sizeof(Type)))
 
-// Uninitialised memory for bulk data, aligned to BUFFER_ALIGNMENT, which may be freed early.
+// Uninitialised memory, aligned to BUFFER_ALIGNMENT. A buffer may be freed early.
+void *allocate_bulk(Context *context, size_t bytes);
 void *buffer_allocate(Context *context, size_t bytes);
 void buffer_free(Context *context, void *buffer);
 

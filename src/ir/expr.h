@@ -31,6 +31,7 @@ typedef struct {
     struct Slot *slots; // a hash set
     int capacity;
     Index small_integers[SMALL_INTEGERS]; // made on first use
+    Map stand_ins;                        // see flatten_loads
     Map offsets;                          // see shape_flatten
     int expr_count, tensor_count;         // the next ids
     uint64_t walks;                       // see rewrite.c

@@ -32,11 +32,9 @@ static const void *viewed_data(const Nest *nest) {
     return (const char *)load->tensor->data + start->low * dtype_bytes(load->dtype);
 }
 
-static void *evaluate_tensor(const Tensor *tensor) {
-    Context *context = tensor->pool->context;
+static void *evaluate_tensor(const Tensor *tensor, bool is_temporary) {
     size_t bytes = (size_t)tensor_max_bytes(tensor);
-    bool is_small = shape_max_count(tensor->shape) <= SMALL_COUNT;
-    void *data = is_small ? allocate(context, bytes, 1) : buffer_allocate(context, bytes);
+    void *data = (is_temporary ? buffer_allocate : allocate_bulk)(tensor->pool->context, bytes);
     evaluate_nest(&tensor->writer->nest, data);
     return data;
 }
@@ -190,7 +188,7 @@ void fold_if_small(Tensor *tensor) {
         if (!input->data && !input->elements)
             return;
     if (tensor->is_static)
-        tensor->data = evaluate_tensor(tensor);
+        tensor->data = evaluate_tensor(tensor, false);
     else
         substitute_elements(tensor);
 }
@@ -266,9 +264,10 @@ static void evaluate_pending(const Cone *cone, Pending *pending) {
         tensor->data = view;
         return;
     }
-    void *data = evaluate_tensor(tensor);
+    bool is_temporary = pending->readers && shape_max_count(tensor->shape) > SMALL_COUNT;
+    void *data = evaluate_tensor(tensor, is_temporary);
     tensor->data = data;
-    pending->owned = shape_max_count(tensor->shape) > SMALL_COUNT ? data : NULL;
+    pending->owned = is_temporary ? data : NULL;
 }
 
 bool fold_spend(Pool *pool, double points, double bytes) {

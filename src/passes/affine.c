@@ -2,6 +2,7 @@
 // another nest or in the same one, is never changed; and scaled weights are a new tensor.
 #include <math.h>
 
+#include "base/integer.h"
 #include "base/map.h"
 #include "ir/axes.h"
 #include "ir/fold.h"
@@ -31,7 +32,9 @@ static bool is_tame(Expr constant, double least, double greatest) {
         shape_max_count(constant->tensor->shape) > MAX_FACTOR_ELEMENTS)
         return false;
     const void *data = fold_data(constant->tensor);
-    for (int64_t k = shape_max_count(constant->tensor->shape); data && k-- > 0;)
+    Index offset = load_offset(constant);
+    int64_t last = smaller(offset->high, shape_max_count(constant->tensor->shape) - 1);
+    for (int64_t k = larger(offset->low, 0); data && k <= last; k++)
         if (!is_in_range(scalar_read(data, constant->dtype, k).real, least, greatest))
             return false;
     return data != NULL;

@@ -40,7 +40,8 @@ Nest ordered_loops(const Nest *source);
 // Appends the kernels of a node that has no tuning.
 void lower_untuned(KernelList *kernels, const Node *node, const Nest *source);
 typedef double AxisCost(const Nest *nest, int axis); // see target/cost.h
-Kernel *lower_to_loops(const Node *node, const Nest *source, AxisCost *cycles);
+// The nest is one that ordered_loops gave.
+Kernel *lower_to_loops(const Node *node, Nest source, AxisCost *cycles);
 Kernel *lower_to_routine(const Node *node);
 
 #endif

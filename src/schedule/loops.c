@@ -1,37 +1,39 @@
 // Turns any nest into plain loops: flat offsets, a good loop order, bounds in place of guards, and
 // an axis to run as vectors.
-#include "base/map.h"
 #include "schedule/kernel.h"
 #include "schedule/reals.h"
 #include "target/formats.h"
 
 enum { MIN_VECTOR_EXTENT = 4 };
 
-static Tensor *stand_in(Map *stand_ins, Tensor *tensor) {
-    Context *context = tensor->pool->context;
-    Tensor *flat = map_get_pointer(stand_ins, tensor);
+// A tensor keeps its stand-in, so that flat loads are interned once.
+static Tensor *stand_in(Tensor *tensor) {
+    Pool *pool = tensor->pool;
+    Tensor *flat = map_get_pointer(&pool->stand_ins, tensor);
     if (!flat) {
-        flat = duplicate(context, tensor, 1, sizeof *tensor);
-        flat->shape = TUPLE(shape_count(tensor->pool, tensor->shape));
-        flat->data = NULL; // so that loads stay loads
-        flat->elements = NULL;
-        map_put_pointer(context, stand_ins, tensor, flat);
+        flat = NEW(pool->context, Tensor, 1);
+        map_put_pointer(pool->context, &pool->stand_ins, tensor, flat);
+        map_put_pointer(pool->context, &pool->stand_ins, flat, flat);
     }
+    *flat = *tensor;
+    flat->shape = TUPLE(shape_count(pool, tensor->shape));
+    flat->data = NULL; // so that loads stay loads
+    flat->elements = NULL;
     return flat;
 }
 
-static Expr flatten_load(Expr e, void *stand_ins) {
-    return e->op == OP_LOAD ? expr_load(stand_in(stand_ins, e->tensor), TUPLE(load_offset(e))) : e;
+static Expr flatten_load(Expr e, void *unused) {
+    (void)unused;
+    return e->op == OP_LOAD ? expr_load(stand_in(e->tensor), TUPLE(load_offset(e))) : e;
 }
 
-Expr flatten_loads(Expr e) { return expr_rewrite(e, flatten_load, &(Map){0}); }
+Expr flatten_loads(Expr e) { return expr_rewrite(e, flatten_load, NULL); }
 
 Nest flatten_nest(const Nest *nest) {
-    Map stand_ins = {0};
     Nest flat = *nest;
     flat.store = TUPLE(store_offset(nest));
-    flat.output = stand_in(&stand_ins, nest->output);
-    nest_rewrite(&flat, flatten_load, &stand_ins);
+    flat.output = stand_in(nest->output);
+    nest_rewrite(&flat, flatten_load, NULL);
     return flat;
 }
 
@@ -178,13 +180,13 @@ Nest ordered_loops(const Nest *source) {
     return nest;
 }
 
-Kernel *lower_to_loops(const Node *node, const Nest *source, AxisCost *cycles) {
-    bool has_vectors = target_of(source->pool)->lanes > 1;
-    Kernel *kernel = NEW(source->pool->context, Kernel, 1);
+Kernel *lower_to_loops(const Node *node, Nest source, AxisCost *cycles) {
+    bool has_vectors = target_of(source.pool)->lanes > 1;
+    Kernel *kernel = NEW(source.pool->context, Kernel, 1);
     Nest *nest = &kernel->nest;
     kernel->node = node;
-    *nest = ordered_loops(source);
-    kernel->source = duplicate(source->pool->context, nest, 1, sizeof *nest);
+    *nest = source;
+    kernel->source = duplicate(source.pool->context, nest, 1, sizeof *nest);
     reduce_in_floats(nest);
     kernel->vector_axis = has_vectors ? choose_vector_axis(nest, cycles) : -1;
     if (kernel->vector_axis >= 0)

@@ -21,7 +21,7 @@ static Kernel *lower_base_copy(const Node *node) {
     Nest copy = nest_over(scatter->pool, scatter->base->shape);
     copy.body = expr_load(scatter->base, copy.store);
     copy.output = scatter->output;
-    Kernel *kernel = lower_to_loops(node, &copy, vector_cycles);
+    Kernel *kernel = lower_to_loops(node, ordered_loops(&copy), vector_cycles);
     kernel->copies_base = true;
     return kernel;
 }

@@ -91,7 +91,7 @@ static void add_piece(KernelList *kernels, const Node *node, const Nest *nest, b
     if (!is_border && loops.kept > 0 && loops.box.at[loops.kept - 1]->high >= MIN_SIDE)
         kernel = (nest_is_map(nest) ? as_transposition : as_window)(node, loops);
     PUSH(nest->pool->context, *kernels,
-         kernel ? kernel : lower_to_loops(node, nest, vector_cycles));
+         kernel ? kernel : lower_to_loops(node, loops, vector_cycles));
 }
 
 static void add_straight_pieces(KernelList *kernels, const Node *node, const Nest *nest,
@@ -109,7 +109,8 @@ void lower_untuned(KernelList *kernels, const Node *node, const Nest *source) {
     Nest nest = *source;
     if (!target->is_tuned || target->is_small || target->lanes == 1 || nest.base ||
         count_points(&nest, ~(Axes)0) < MIN_POINTS) {
-        PUSH(nest.pool->context, *kernels, lower_to_loops(node, source, vector_cycles));
+        PUSH(nest.pool->context, *kernels,
+             lower_to_loops(node, ordered_loops(source), vector_cycles));
         return;
     }
     Nest borders[2];

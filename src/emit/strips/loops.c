@@ -71,7 +71,7 @@ KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
     static const Renderer renderer = {"GK_STRIP_FLOATS", enter, start, add, finish, store};
     if (kernel->tuning)
         return write_strip_routine(kernel, is_shared);
-    kernel = lower_to_loops(kernel->node, kernel->source, strip_cycles);
+    kernel = lower_to_loops(kernel->node, *kernel->source, strip_cycles);
     if (kernel->vector_axis < 0)
         return write_scalar_loops(kernel, is_shared);
     KernelText text = kernel_text_new(kernel);

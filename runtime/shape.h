@@ -25,6 +25,7 @@ typedef struct {
     ptrdiff_t prefetches; // whether the weights are too many to stay in cache
     ptrdiff_t side;       // Winograd: of a patch of outputs
     ptrdiff_t own_block;  // as `block`, for a method that only some CPUs run
+    ptrdiff_t widened; // paired: the most columns of narrow weights that are in scratch as floats
 } gk_shape;
 
 GK_INLINE ptrdiff_t gk_divide_up(ptrdiff_t count, ptrdiff_t size) {

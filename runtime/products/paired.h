@@ -139,7 +139,7 @@ GK_FUNCTION gk_vector gk_plain_sum(const float *copy, const float *weights, ptrd
 // Finishes a tile that has too few columns, or a plain row.
 GK_INLINE void gk_finish_singly(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, const gk_paired_head *head, gk_tile tile,
-                                const gk_vector *sums) {
+                                const float *weights, const gk_vector *sums) {
     gk_vector waiting[GK_PAIRED_ROWS * GK_VECTORS];
     GK_UNROLL
     for (int r = 0; r < GK_PAIRED_ROWS; r++) {
@@ -154,7 +154,7 @@ GK_INLINE void gk_finish_singly(const gk_shape *shape, const gk_operands *operan
             continue;
         if (head->plain_rows >> r & 1)
             waiting[k] = gk_plain_sum((const float *)(head + 1) + r * 8,
-                                      operands->weights + gk_column_weights(shape, column),
+                                      weights + gk_column_weights(shape, column - tile.column),
                                       gk_term_count(shape));
         finish(operands->frame, waiting[k], tile.row + r, column,
                shape->columns % GK_LANES ? gk_lanes_left(column, shape->columns) : GK_LANES);
@@ -170,9 +170,10 @@ GK_INLINE gk_vector gk_column_corrections(const gk_operands *operands, ptrdiff_t
 }
 
 GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands, gk_finish *finish,
-                              const gk_paired_head *head, gk_tile tile, int vectors) {
+                              const gk_paired_head *head, gk_tile tile, const float *weights,
+                              int vectors) {
     const float *terms = (const float *)(head + 1);
-    const float *weights = operands->weights + gk_column_weights(shape, tile.column);
+
     const int lower = GK_PAIRED_ROWS - 1;
     gk_vector sums[GK_PAIRED_ROWS * GK_VECTORS];
     tile.vectors = vectors;
@@ -196,7 +197,7 @@ GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands
             sums[r * vectors + v] *= head->sizes[r];
     }
     if (tile.column + (ptrdiff_t)vectors * GK_LANES > shape->columns || head->plain_rows) {
-        gk_finish_singly(shape, operands, finish, head, tile, sums);
+        gk_finish_singly(shape, operands, finish, head, tile, weights, sums);
         return;
     }
     int is_tall = tile.rows == GK_PAIRED_ROWS;
@@ -209,22 +210,36 @@ GK_INLINE void gk_paired_tile(const gk_shape *shape, const gk_operands *operands
 
 // The last swath of columns may have fewer panels.
 GK_INLINE void gk_paired_swath(const gk_shape *shape, const gk_operands *operands,
-                               gk_finish *finish, const gk_paired_head *head, gk_tile tile) {
+                               gk_finish *finish, const gk_paired_head *head, gk_tile tile,
+                               const float *weights) {
     ptrdiff_t panels = (shape->columns + GK_PANEL - 1) / GK_PANEL, rest = panels % GK_TILE_PANELS;
     if (!rest || tile.column < (panels - rest) * GK_PANEL)
-        gk_paired_tile(shape, operands, finish, head, tile, GK_VECTORS);
+        gk_paired_tile(shape, operands, finish, head, tile, weights, GK_VECTORS);
     else if (rest == 1)
-        gk_paired_tile(shape, operands, finish, head, tile, 1);
+        gk_paired_tile(shape, operands, finish, head, tile, weights, 1);
     else if (rest == 2)
-        gk_paired_tile(shape, operands, finish, head, tile, 2);
+        gk_paired_tile(shape, operands, finish, head, tile, weights, 2);
     else
-        gk_paired_tile(shape, operands, finish, head, tile, GK_VECTORS - 1);
+        gk_paired_tile(shape, operands, finish, head, tile, weights, GK_VECTORS - 1);
 }
 
 // The first tiles have GK_PAIRED_ROWS rows, and up to four at the end have one fewer.
 GK_INLINE ptrdiff_t gk_paired_row(const gk_shape *shape, ptrdiff_t tile) {
     ptrdiff_t rows = gk_row_count(shape), tiles = (rows + GK_PAIRED_ROWS - 1) / GK_PAIRED_ROWS;
     return tile * (GK_PAIRED_ROWS - 1) + gk_least(tile, rows - tiles * (GK_PAIRED_ROWS - 1));
+}
+
+// The weights of the swath that starts at a column, as floats.
+GK_INLINE const float *gk_paired_weights(const gk_shape *shape, const gk_operands *operands,
+                                         ptrdiff_t column) {
+    ptrdiff_t first = gk_column_weights(shape, column);
+    if (!shape->widened)
+        return operands->weights + first;
+    float *floats = gk_room(operands, gk_paired_scratch(shape), 1);
+    ptrdiff_t panels = gk_least(gk_divide_up(shape->columns - column, GK_PANEL), GK_TILE_PANELS);
+    for (ptrdiff_t k = 0; k < panels * shape->panel_stride; k += GK_LANES)
+        gk_store(floats + k, gk_weight_vector(operands, first + k), GK_LANES);
+    return floats;
 }
 
 // Takes the tiles from `begin` to `end` through the work's columns.
@@ -236,16 +251,18 @@ GK_INLINE void gk_paired_block(const gk_shape *shape, const gk_operands *operand
         for (ptrdiff_t t = begin; t < end; t++)
             gk_prepare_tile(shape, operands, gk_paired_row(shape, t),
                             (gk_paired_head *)(tiles + (t - begin) * pitch));
-    size_t advance = (size_t)gk_least(gk_divide_up(32 * work.swath, end - begin),
-                                      (ptrdiff_t)GK_TILE_PANELS * 128);
+    size_t advance =
+        (size_t)gk_least(gk_divide_up(8 * gk_weight_bytes(operands) * work.swath, end - begin),
+                         (ptrdiff_t)GK_TILE_PANELS * 128);
     for (ptrdiff_t column = work.begin; column < work.end; column += work.swath) {
+        const float *weights = gk_paired_weights(shape, operands, column);
         gk_tile tile = {.column = column, .advance = advance};
         tile.ahead = gk_weight_address(operands, gk_column_weights(shape, column + work.swath));
         for (ptrdiff_t t = begin; t < end; t++) {
             tile.row = gk_paired_row(shape, t);
             tile.rows = (int)(gk_paired_row(shape, t + 1) - tile.row);
             gk_paired_swath(shape, operands, finish,
-                            (const gk_paired_head *)(tiles + (t - begin) * pitch), tile);
+                            (const gk_paired_head *)(tiles + (t - begin) * pitch), tile, weights);
             tile.ahead += (size_t)gk_term_count(shape) / 8 * advance;
         }
     }

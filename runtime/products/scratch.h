@@ -24,7 +24,8 @@ GK_INLINE ptrdiff_t gk_paired_pitch(const gk_shape *shape) {
 }
 
 GK_INLINE gk_scratch gk_paired_scratch(const gk_shape *shape) {
-    return gk_rooms(shape->own_block * gk_paired_pitch(shape) * 4, 0, 0);
+    return gk_rooms(shape->own_block * gk_paired_pitch(shape) * 4,
+                    shape->widened * gk_term_count(shape) * 4, 0);
 }
 
 // F(4x4) interpolates at 0, at plus and minus these two, and at infinity. They round better than

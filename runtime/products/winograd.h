@@ -148,6 +148,7 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
                             shape->block,
                             1,
                             0,
+                            0,
                             0};
     for (int point = 0; point < points; point++) {
         const gk_products frame = {products + point * width, points * width};

@@ -84,6 +84,10 @@ GK_INLINE gk_vector gk_load_strided(const float *from, ptrdiff_t stride, int lan
 }
 
 GK_INLINE void gk_store_strided(float *to, ptrdiff_t stride, gk_vector v, int lanes) {
+#ifdef GK_OWN_STORE_SPREAD
+    if (lanes == GK_LANES && gk_store_spread(to, stride, v))
+        return;
+#endif
     GK_UNROLL
     for (int lane = 0; lane < GK_LANES; lane++)
         if (lane < lanes)

@@ -22,6 +22,24 @@ GK_INLINE void gk_store_some(float *to, gk_vector v, int lanes) {
 }
 #endif
 
+// A short stride takes a few masked stores. Returns whether it is one.
+#if defined(GK_X86) && GK_LANES == 16
+#define GK_OWN_STORE_SPREAD
+GK_INLINE int gk_store_spread(float *to, ptrdiff_t stride, gk_vector v) {
+    if (stride != 2 && stride != 4)
+        return 0;
+    GK_UNROLL
+    for (int k = 0; k < stride; k++) {
+        gk_mask places = (gk_lane_numbers() + k * GK_LANES) >> (int)stride / 2;
+        gk_vector spread;
+        __asm__("vpermps %2, %1, %0" : "=v"(spread) : "v"(places), "v"(v));
+        __builtin_ia32_storeups512_mask(to + (ptrdiff_t)k * GK_LANES, spread,
+                                        stride == 2 ? 0x5555 : 0x1111);
+    }
+    return 1;
+}
+#endif
+
 #if defined(GK_X86) && GK_LANES == 16
 #define GK_OWN_LIMITS
 GK_INLINE gk_vector gk_at_least(gk_vector x, gk_vector limit) {

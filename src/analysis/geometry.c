@@ -185,7 +185,8 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
                            .block = one,
                            .prefetches = zero,
                            .side = index_constant(nest->pool, tuning->side),
-                           .own_block = zero};
+                           .own_block = zero,
+                           .widened = zero};
     return rows.count <= WINDOW_AXES && taps.count <= WINDOW_AXES &&
            describe_window(nest, batch, &rows, &taps, geometry);
 }

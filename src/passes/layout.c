@@ -70,6 +70,18 @@ static bool rank_axes(const Nest *nest, int *const *orders, int *ranks) {
     return weights || leader;
 }
 
+// Whether its one reader enlarges the tensor into an output, whose layout is fixed. The order had
+// better change where there are fewer elements.
+static bool grows_into_output(const Tensor *tensor, const Uses *uses) {
+    NodeList readers = uses[tensor->id].readers;
+    if (readers.count != 1 || readers.items[0]->kind != NODE_NEST)
+        return false;
+    const Nest *reader = &readers.items[0]->nest;
+    return !weight_axes(reader) && reader->output->role == TENSOR_OUTPUT &&
+           reader->output->shape.rank == tensor->shape.rank &&
+           shape_max_count(reader->output->shape) >= 2 * shape_max_count(tensor->shape);
+}
+
 static int *sort_by_rank(Context *context, const int *ranks, int count) {
     int *order = NEW(context, int, count);
     for (int axis = 0; axis < count; axis++) {
@@ -98,7 +110,8 @@ void layout_pass(Graph *graph) {
         Tensor *output = node->nest.output;
         int ranks[MAX_AXES] = {0};
         if (orders[output->id] || uses[output->id].is_pinned || output->is_static ||
-            output->elements || !rank_axes(&node->nest, orders, ranks))
+            output->elements || (!weight_axes(&node->nest) && grows_into_output(output, uses)) ||
+            !rank_axes(&node->nest, orders, ranks))
             continue;
         orders[output->id] = sort_by_rank(context, ranks, output->shape.rank);
         output->shape = tuple_permute(output->shape, orders[output->id]);

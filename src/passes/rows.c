@@ -131,23 +131,35 @@ static bool add_member(Draft *draft, Node *node) {
     return true;
 }
 
+// The shared axes that are rows of some product.
+static Axes product_rows(const Draft *draft) {
+    Axes rows = 0;
+    for (const Member *member = draft->members; member < draft->members + draft->count; member++)
+        for (int k = 0; k < MAX_TILED_AXES && member->node->tuning; k++)
+            if (member->slices[k].axis >= member->node->tuning->batch_axes)
+                rows |= axis_bit(k);
+    return rows & draft->shared;
+}
+
+// A tile takes as much as it can of the last. A product's rows share its weights, so they go there.
+static AxisList tiled_axes(const Draft *draft) {
+    AxisList axes = axis_list(draft->shared & ~product_rows(draft));
+    axis_list_append(&axes, axis_list(product_rows(draft)));
+    return axes;
+}
+
 // How many points of the shared axes a tile should have, for its largest tensor to stay in cache.
 // 0 if the group should start later.
 static int64_t choose_tile_rows(const Draft *draft) {
     const Member *first = &draft->members[0];
     const Pool *pool = first->node->nest.pool;
     double points = 1, largest = 1;
-    int64_t least = 1;
+    int64_t least = product_rows(draft) ? PRODUCT_TILE_ROWS : 1;
     for (int k = 0; k < MAX_TILED_AXES; k++)
         if (draft->shared & axis_bit(k))
             points *= (double)first->node->nest.box.at[first->slices[k].axis]->high;
-    for (const Member *member = first; member < first + draft->count; member++) {
+    for (const Member *member = first; member < first + draft->count; member++)
         largest = fmax(largest, (double)tensor_max_bytes(member->node->nest.output));
-        for (int k = 0; k < MAX_TILED_AXES && member->node->tuning; k++)
-            if ((draft->shared & axis_bit(k)) &&
-                member->slices[k].axis >= member->node->tuning->batch_axes)
-                least = PRODUCT_TILE_ROWS;
-    }
     // Without the copy of its weights, a product could be cut into rows too.
     if (first->node->purpose && least == 1 && largest / points > (double)second_cache(pool, 2))
         return 0;
@@ -178,7 +190,7 @@ static bool is_private(const Draft *draft, const Uses *use) {
 static Nest slice_member(GroupBuilder *builder, const Draft *draft, const Member *member,
                          const Uses *uses) {
     const Member *first = draft->members;
-    AxisList shared = axis_list(draft->shared);
+    AxisList shared = tiled_axes(draft);
     Nest nest = member->node->nest;
     Shape shape = nest.output->shape;
     Tuple origin = {.rank = shape.rank};
@@ -200,7 +212,7 @@ static Nest slice_member(GroupBuilder *builder, const Draft *draft, const Member
 static Node *finish_draft(Draft *draft, const Uses *uses) {
     Member *members = draft->members;
     Pool *pool = members->node->nest.pool;
-    AxisList shared = axis_list(draft->shared);
+    AxisList shared = tiled_axes(draft);
     Shape counts = {.rank = shared.count};
     int64_t rows = choose_tile_rows(draft);
     if (!rows)

@@ -14,6 +14,7 @@ enum {
     MIN_MULTIPLY_ADDS = 2 * 1000 * 1000,
     MIN_BLOCK_TILES = 13, // each block reads all the weights
     MAX_BLOCK_TILES = 26,
+    WIDEST_SWATH = 4 * GK_PANEL,
 
     // Limits on ratios of mean squares.
     MAX_COLUMN_SPREAD = 64 * 64,  // the largest column's over the smallest one's
@@ -24,7 +25,7 @@ enum {
 
 // Weights in panels.
 typedef struct {
-    const float *values;
+    const Tensor *tensor;
     int64_t terms, columns;
 } Weights;
 
@@ -47,7 +48,7 @@ static bool suits(const Trial *trial) {
     const Geometry *geometry = &trial->geometry;
     const Tensor *packed = tuned_weights(trial->nest)->tensor;
     int64_t terms = gk_term_count(&trial->largest), columns = trial->largest.columns;
-    return packed->data && packed->dtype == DTYPE_FLOAT32 && expr_is_constant(geometry->columns) &&
+    return packed->data && dtype_is_float(packed->dtype) && expr_is_constant(geometry->columns) &&
            expr_is_constant(geometry->depth) && geometry->depth->high % 8 == 0 &&
            index_is(geometry->depth_stride, 1) && index_is(geometry->weight_stride, GK_PANEL) &&
            index_is(geometry->panel_stride, terms * GK_PANEL) &&
@@ -87,15 +88,28 @@ static Panel measure_panel(const float *values, int64_t terms, float *term_squar
     return panel;
 }
 
+// Narrow weights are widened into `room`.
+static const float *panel_values(Weights weights, int64_t number, float *room) {
+    int64_t count = weights.terms * GK_PANEL;
+    if (weights.tensor->dtype == DTYPE_FLOAT32)
+        return (const float *)weights.tensor->data + number * count;
+    for (int64_t k = 0; k < count; k++)
+        room[k] =
+            (float)scalar_read(weights.tensor->data, weights.tensor->dtype, number * count + k)
+                .real;
+    return room;
+}
+
 // Returns the routine's `corrections`, or NULL if the weights are too uneven.
 static Tensor *find_corrections(Graph *graph, Weights weights) {
     int64_t panels = ceil_divide(weights.columns, GK_PANEL);
     float *corrections = NEW(graph->context, float, (2 * panels + 1) * GK_PANEL);
     float *term_squares = NEW(graph->context, float, weights.terms);
+    float *room = scratch_allocate(graph->context, (size_t)weights.terms * GK_PANEL, sizeof *room);
     double least = INFINITY, most = 0, total = 0;
     for (int64_t number = 0; number < panels; number++) {
-        Panel panel = measure_panel(weights.values + number * weights.terms * GK_PANEL,
-                                    weights.terms, term_squares);
+        Panel panel =
+            measure_panel(panel_values(weights, number, room), weights.terms, term_squares);
         for (int j = 0; j < GK_PANEL && number * GK_PANEL + j < weights.columns; j++) {
             if ((int64_t)panel.negligible[j] * WEIGHTS_PER_NEGLIGIBLE > weights.terms + 64)
                 return NULL;
@@ -123,8 +137,7 @@ static bool prepare(Trial *trial) {
     if (count_points(trial->nest, ~(Axes)0) * trial->repeats < MIN_MULTIPLY_ADDS ||
         gk_row_count(shape) < GK_LEAST_PAIRED_ROWS)
         return false;
-    Weights weights = {tuned_weights(trial->nest)->tensor->data, gk_term_count(shape),
-                       shape->columns};
+    Weights weights = {tuned_weights(trial->nest)->tensor, gk_term_count(shape), shape->columns};
     trial->tuning.corrections = find_corrections(trial->graph, weights);
     return trial->tuning.corrections;
 }
@@ -135,6 +148,8 @@ static void lower(Kernel *kernel) {
     tiles = smaller(larger(tiles, MIN_BLOCK_TILES), MAX_BLOCK_TILES);
     tiles = smaller(tiles, ceil_divide(gk_row_count(&shape), GK_PAIRED_ROWS));
     routine_matmul.lower(kernel);
+    if (kernel->weights->dtype != DTYPE_FLOAT32)
+        kernel->geometry.widened = index_constant(kernel->nest.pool, WIDEST_SWATH);
     kernel->geometry.own_block = index_constant(kernel->nest.pool, tiles);
 }
 

@@ -149,3 +149,29 @@ CONTEXT_TEST(paired, has_a_switch) {
     Graph *graph = product(context, even_weights(context), COLUMNS);
     cr_expect_not(is_paired(graph, (PassOptions){.no_winograd = true}));
 }
+
+CONTEXT_TEST(paired, widens_narrow_weights_a_swath_at_a_time) {
+    static const char *const compilers[] = {"cc -DGRAPHCC_PAIRS=1" EIGHT_LANES, "cc"};
+    SKIP_UNLESS(HAS_X86("avx2") && HAS_X86("fma"), "AVX2");
+    for (int k = 0; k < 3; k++) {
+        cr_assert_eq(setenv("CC", compilers[k % 2], 1), 0);
+        PassOptions options = {.threads = k + 1,
+                               .weight_type = k % 2 ? DTYPE_BFLOAT16 : DTYPE_FLOAT16};
+        WeightRow *weights = even_weights(context);
+        const DTypeInfo *type = dtype_info(options.weight_type);
+        for (int at = 0; at < DEPTH * COLUMNS; at++)
+            weights[at / COLUMNS][at % COLUMNS] =
+                type->decode(type->encode(weights[at / COLUMNS][at % COLUMNS]));
+        cr_assert(is_paired(product(context, weights, COLUMNS), options));
+        Graph *graph = product(context, weights, COLUMNS);
+        ArrayList inputs = random_inputs(graph, NULL, 1);
+        Row *rows = (Row *)inputs.items[0].data;
+        make_rows_awkward(rows);
+        const Schedule *schedule = compile_graph(graph, &options);
+        cr_expect_lt(schedule->weight_bytes, (int64_t)3 * DEPTH * COLUMNS);
+        const float *results =
+            run_engine(schedule, k < 2 ? ENGINE_CC : ENGINE_TCC, NULL, inputs).items[0].data;
+        for (int row = 0; row < ROWS; row++)
+            expect_row(results + (ptrdiff_t)row * COLUMNS, rows[row], weights, COLUMNS, row);
+    }
+}

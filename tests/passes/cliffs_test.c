@@ -1,5 +1,6 @@
 // Layers that could fall onto slow loops: each takes its fast kind of step, and gives the
 // evaluator's results on both engines.
+#include "ir/axes.h"
 #include "tests/passes/check.h"
 
 typedef struct {
@@ -93,4 +94,30 @@ CONTEXT_TEST(cliffs, a_heavy_nest_without_vectors_says_so) {
     Sketch sketch = {"x:20000", NULL, "a = cast x {'dtype': 'float64'}; y = exp a", "y"};
     const Schedule *schedule = compile_graph(sketched(context, sketch), &(PassOptions){0});
     cr_expect_str_eq(schedule->steps.items[0].kind, "scalar map");
+}
+
+CONTEXT_TEST(cliffs, the_layout_changes_before_an_enlargement) {
+    Sketch sketch = {"x:1,16,5,6", "w:21,16,1,1",
+                     "c = conv x w; r = full 0 {'shape': [0]}; s = full 4 {'shape': [2]}; y = "
+                     "onnx.Resize c r s {'mode': "
+                     "'linear', 'axes': [2, 3]}",
+                     "y"};
+    const Graph *graph = after_pass(context, "layout", sketch);
+    const Nest *last = &run_time_node(graph, count_run_time_nodes(graph) - 1)->nest;
+    FOR_EACH_OF (load, nest_loads(last))
+        cr_expect(load->tensor->is_static || stride_size(load_offset(load), 3) == 1);
+}
+
+CONTEXT_TEST(cliffs, a_tile_of_attention_takes_rows_before_heads) {
+    Sketch sketch = {"q:9,49,3,32 k:9,3,32,49", NULL,
+                     "s = tanh q; t = transpose s {'axes': [0, 2, 1, 3]}; p = matmul t k; y = "
+                     "softmax p {'axis': 3}",
+                     "y"};
+    const Graph *graph = after_pass(context, "rows", sketch);
+    const Node *group = run_time_node(graph, count_run_time_nodes(graph) - 1);
+    cr_assert_eq(group->kind, NODE_GROUP);
+    int products = 0;
+    FOR_EACH (member, group->group.members)
+        products += member->tuning && index_is(member->nest.box.at[member->nest.kept - 2], 49);
+    cr_expect_eq(products, 1);
 }

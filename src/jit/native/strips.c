@@ -149,6 +149,8 @@ GK_INLINE void store_as(const gk_segments *segments, char *to, const float *stri
         }
         for (; stride == 1 && at + GK_LANES <= length; at += GK_LANES)
             store_lanes(first + at * bytes, get(strip, at), format, zero, GK_LANES);
+        for (; format == GK_FLOAT32 && stride == 2 && at + GK_LANES <= length; at += GK_LANES)
+            gk_store_strided((float *)first + at * stride, 2, get(strip, at), GK_LANES);
         for (; format == GK_FLOAT32 && at < length; at++)
             ((float *)first)[at * stride] = strip[at];
         for (uint16_t narrow[GK_LANES]; format != GK_FLOAT32 && at < length; at += GK_LANES) {

@@ -263,9 +263,15 @@ static Tensor *resize(Call *call) {
     if (crops)
         set_crops(call, stretches, axes.count);
     bool is_nearest = call_choice(call, "mode") == INTERPOLATE_NEAREST;
-    for (int k = axes.count - 1; k >= 0; k--)
-        if (crops || stretches[k].exact_output != exact(stretches[k].input))
-            y = (is_nearest ? pick_nearest : interpolate)(call, y, &stretches[k]);
+    // Work along the last axis is the slowest, so it comes where the tensor is smallest: axes
+    // shrink from the first to the last, and then grow from the last to the first.
+    for (int turn = 0; turn < 2 * axes.count; turn++) {
+        const Stretch *stretch = &stretches[turn < axes.count ? turn : 2 * axes.count - 1 - turn];
+        bool shrinks = stretch->output->high < stretch->input->high && !is_nearest;
+        if (shrinks == (turn < axes.count) &&
+            (crops || stretch->exact_output != exact(stretch->input)))
+            y = (is_nearest ? pick_nearest : interpolate)(call, y, stretch);
+    }
     Expr value = y->dtype == x->dtype ? element_of(y) : interpolated_as(element_of(y), x->dtype);
     for (int k = 0; crops && k < axes.count; k++)
         value = expr_select(is_outside(call, &stretches[k], shape_variables(y->shape)),

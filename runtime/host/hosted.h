@@ -36,6 +36,7 @@ typedef struct {
     ptrdiff_t addend_strides[2];
     float low, high;
     int limit_count; // of those two, how many apply
+    int is_gated;    // x becomes x * sigmoid(x)
     float *output;
     ptrdiff_t output_stride;
     void (*flush)(const void *frame, gk_segments *segments, const float *results);

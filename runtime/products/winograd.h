@@ -126,6 +126,17 @@ GK_INLINE void gk_scatter_vector(const gk_shape *shape, const gk_operands *opera
         for (int x = 0; x < across; x++)
             results[x] = values[y * 6 + x];
         gk_transform_output(results, 1, side);
+        // With no constants to settle its tests, a finish is quicker for a whole line.
+        if (!operands->has_fixed_columns && lanes == GK_LANES &&
+            corner.x + side <= shape->axes[2].outputs) {
+            gk_tile tile = {.row = line * shape->axes[2].outputs + corner.x,
+                            .column = column,
+                            .rows = side,
+                            .vectors = 1,
+                            .last_lanes = GK_LANES};
+            gk_finish_tile(operands, finish, tile, results);
+            continue;
+        }
         GK_UNROLL
         for (int x = 0; x < side; x++)
             if (shape->axes[2].outputs % side == 0 || corner.x + x < shape->axes[2].outputs)

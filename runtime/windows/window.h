@@ -18,6 +18,7 @@ typedef struct {
     ptrdiff_t row, column;
     int outputs, lanes, channel; // the last, in its group
     int is_border;               // some taps on the last axis may be skipped
+    int is_open;                 // the shape is known only at run time
 } gk_train;
 
 GK_INLINE gk_tile gk_train_tile(gk_train train, int rows, int vectors) {
@@ -69,24 +70,35 @@ GK_INLINE int gk_group_size(const gk_shape *shape, gk_train train) {
     return train.weighting == GK_BY_GROUP ? (int)shape->depth : 1;
 }
 
+GK_INLINE void gk_train_tap(const gk_shape *shape, const gk_operands *operands, gk_train train,
+                            gk_point tap, gk_vector *totals) {
+    const gk_axis *last = &shape->axes[2];
+    ptrdiff_t origin =
+        operands->origin + gk_row_offset(shape, train.at) + gk_tap_offset(shape, tap);
+    gk_vector weight =
+        gk_window_weights(shape, operands, train, tap, gk_column_weights(shape, train.column));
+    GK_UNROLL
+    for (int k = 0; k < train.outputs; k++) {
+        if (train.is_border && !gk_is_inside(last, train.at.x + k, tap.x))
+            continue;
+        gk_vector value =
+            gk_window_input(shape, operands, train, origin + k * last->output_stride, train.column);
+        totals[k] = gk_combine(train.how, totals[k], train.weighting ? value * weight : value);
+    }
+}
+
 // Adds the taps along the last axis.
 GK_INLINE void gk_train_line(const gk_shape *shape, const gk_operands *operands, gk_train train,
                              gk_point tap, gk_vector *totals) {
-    const gk_axis *last = &shape->axes[2];
-    ptrdiff_t origin = operands->origin + gk_row_offset(shape, train.at);
-    GK_UNROLL
-    for (tap.x = 0; tap.x < last->taps; tap.x++) {
-        gk_vector weight =
-            gk_window_weights(shape, operands, train, tap, gk_column_weights(shape, train.column));
-        GK_UNROLL
-        for (int k = 0; k < train.outputs; k++) {
-            if (train.is_border && !gk_is_inside(last, train.at.x + k, tap.x))
-                continue;
-            ptrdiff_t offset = origin + k * last->output_stride + gk_tap_offset(shape, tap);
-            gk_vector value = gk_window_input(shape, operands, train, offset, train.column);
-            totals[k] = gk_combine(train.how, totals[k], train.weighting ? value * weight : value);
-        }
+    if (train.is_open) {
+        GK_ROLLED
+        for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++)
+            gk_train_tap(shape, operands, train, tap, totals);
+        return;
     }
+    GK_UNROLL
+    for (tap.x = 0; tap.x < shape->axes[2].taps; tap.x++)
+        gk_train_tap(shape, operands, train, tap, totals);
 }
 
 GK_INLINE void gk_train_vector(const gk_shape *shape, const gk_operands *operands,
@@ -144,6 +156,23 @@ GK_INLINE void gk_window_line(const gk_shape *shape, const gk_operands *operands
     for (; x < last; x += width)
         gk_run_train(shape, operands, finish, train, x, width, is_border);
     gk_run_train(shape, operands, finish, train, last, (int)(axis->outputs - last), 1);
+}
+
+// With run-time sizes a train still shares its weights, and comes in a few lengths.
+GK_INLINE void gk_open_window_line(const gk_shape *shape, const gk_operands *operands,
+                                   gk_finish *finish, gk_train train) {
+    const gk_axis *axis = &shape->axes[2];
+    ptrdiff_t x = 0;
+    train.is_open = 1;
+    for (; x + 7 <= axis->outputs; x += 7)
+        if (gk_is_interior(axis, x, x + 6))
+            gk_run_train(shape, operands, finish, train, x, 7, 0);
+        else
+            gk_run_train(shape, operands, finish, train, x, 7, 1);
+    for (; x + 3 <= axis->outputs; x += 3)
+        gk_run_train(shape, operands, finish, train, x, 3, 1);
+    for (; x < axis->outputs; x++)
+        gk_run_train(shape, operands, finish, train, x, 1, 1);
 }
 
 // The taps of one output that are not skipped, which are consecutive.
@@ -242,9 +271,11 @@ GK_INLINE int gk_window(const gk_shape *shape, const gk_operands *operands, gk_f
               lines = shape->axes[0].outputs * shape->axes[1].outputs;
     for (gk_work work = gk_deal(operands, width > 0 ? lines : 0, 1, 1); gk_next_block(&work);) {
         ptrdiff_t row = work.block * width;
-        gk_train train = {how, weighting, gk_locate(shape, row), row, 0, 0, 0, 0, 0};
+        gk_train train = {how, weighting, gk_locate(shape, row), row, 0, 0, 0, 0, 0, 0};
         if (operands->has_fixed_line && gk_suits_trains(shape))
             gk_window_line(shape, operands, finish, train);
+        else if (!operands->has_fixed_columns && weighting == GK_BY_COLUMN)
+            gk_open_window_line(shape, operands, finish, train);
         else
             gk_any_window_line(shape, operands, finish, train);
     }

@@ -13,6 +13,7 @@ typedef struct {
     ExprList nodes;                    // of the finish
     Expr result;                       // the part of the finish that the epilogue computes
     Expr scale, addends[2], low, high; // each may be NULL
+    bool is_gated;
 } Epilogue;
 
 static bool has_adjacent_columns(const Strips *strips, Index offset) {
@@ -54,6 +55,25 @@ static Expr absorb(Epilogue *epilogue, Op op, bool (*qualifies)(const Strips *, 
     return other;
 }
 
+// Whether the result's only uses are in its product with its sigmoid, which then becomes the
+// result.
+static bool absorb_gate(Epilogue *epilogue) {
+    Expr result = epilogue->result, gate = expr_unary(OP_SIGMOID, result), product = NULL;
+    FOR_EACH (e, epilogue->nodes) {
+        int results = 0, gates = 0;
+        for (int k = 0; k < e->count; k++) {
+            results += e->operands[k] == result;
+            gates += e->operands[k] == gate;
+        }
+        if (!product && e->op == OP_MULTIPLY && results && gates)
+            product = e;
+        else if (e != gate && results + gates)
+            return false;
+    }
+    epilogue->result = product ? product : result;
+    return product;
+}
+
 static Epilogue split_finish(const Kernel *kernel, Writer *flush) {
     const Nest *nest = &kernel->nest;
     Epilogue epilogue = {
@@ -66,6 +86,7 @@ static Epilogue split_finish(const Kernel *kernel, Writer *flush) {
         epilogue.addends[k] = absorb(&epilogue, OP_ADD, is_addend);
     epilogue.low = absorb(&epilogue, OP_MAX, is_limit);
     epilogue.high = absorb(&epilogue, OP_MIN, is_limit);
+    epilogue.is_gated = absorb_gate(&epilogue);
     return epilogue;
 }
 
@@ -167,8 +188,9 @@ KernelText write_strip_routine(const Kernel *kernel, bool is_shared) {
 
     declare_origin(writer, nest);
     write_line(writer,
-               "gk_epilogue epilogue = {1, {0, 0}, {0, 0}, -INFINITY, INFINITY, %d, 0, 0, %s};",
-               epilogue.high ? 2 : epilogue.low != NULL, is_whole ? "0" : KERNEL_NAME "_flush");
+               "gk_epilogue epilogue = {1, {0, 0}, {0, 0}, -INFINITY, INFINITY, %d, %d, 0, 0, %s};",
+               epilogue.high ? 2 : epilogue.low != NULL, epilogue.is_gated,
+               is_whole ? "0" : KERNEL_NAME "_flush");
     set_value(writer, "scale", epilogue.scale);
     for (int k = 0; k < COUNT_OF(epilogue.addends) && epilogue.addends[k]; k++)
         set_rows(writer, format_string(context, "addends[%d]", k),

@@ -19,12 +19,14 @@ static bool can_span_rows(const Kernel *kernel, const Strips *strips) {
 
 // Sets the writer's axes, and returns the rows in a strip.
 static int choose_rows(const Kernel *kernel, const Strips *strips) {
+    enum { FEWEST_ROWS = 4 }; // longer ones lose more by copies of what the rows share
     Writer *writer = strips->writer;
     int column = writer->vector_axis = kernel->vector_axis;
     int rows = (int)(GK_STRIP_FLOATS / round_up(kernel->nest.box.at[column]->high, GK_PANEL));
     writer->row_axis = column - 1;
     writer->is_accumulator_vector = column < kernel->nest.kept;
-    if (column > 0 && column < kernel->nest.kept && rows > 1 && can_span_rows(kernel, strips))
+    if (column > 0 && column < kernel->nest.kept && rows >= FEWEST_ROWS &&
+        can_span_rows(kernel, strips))
         return rows;
     writer->row_axis = -1;
     return 1;

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 
 #include "runtime/host/hosted.h"
+#include "runtime/simd/math.h"
 
 typedef struct {
     gk_epilogue epilogue;
@@ -74,6 +75,11 @@ GK_INLINE bool extend_segment(Finish *self, const gk_vector *results, ptrdiff_t 
     return true;
 }
 
+__attribute__((noinline)) static void gate_all(gk_vector *values, int count) {
+    _Pragma("GCC unroll 2") for (int k = 0; k < count; k++) values[k] =
+        gk_gate(values[k], values[k]);
+}
+
 // Each stage is decided once for the whole tile, which stays in registers.
 GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, int rows,
                               ptrdiff_t column, int vectors, int lanes) {
@@ -94,6 +100,12 @@ GK_INLINE void apply_epilogue(Finish *self, gk_vector *results, ptrdiff_t row, i
     if (epilogue->limit_count > 1) {
         gk_vector high = gk_splat(epilogue->high);
         EACH_RESULT(*result = gk_at_most(*result, high))
+    }
+    if (epilogue->is_gated) {
+        gk_vector values[GK_MOST_RESULTS];
+        EACH_RESULT(values[r * vectors + v] = *result)
+        gate_all(values, rows * vectors);
+        EACH_RESULT(*result = values[r * vectors + v])
     }
     bool waits = epilogue->flush;
     ptrdiff_t stride = waits ? self->segments.pitch : epilogue->output_stride;

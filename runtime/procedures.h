@@ -155,21 +155,30 @@ GK_FUNCTION void gk_running_sums(ptrdiff_t rows, ptrdiff_t count, ptrdiff_t widt
     }
 }
 
-// The intersection over the union of two boxes, each given as its low and then its high corner.
-GK_FUNCTION float gk_overlap(const float *a, const float *b) {
-    float height = (a[2] < b[2] ? a[2] : b[2]) - (a[0] > b[0] ? a[0] : b[0]);
-    float width = (a[3] < b[3] ? a[3] : b[3]) - (a[1] > b[1] ? a[1] : b[1]);
-    if (!((height < width ? height : width) > 0)) // as one test, which is seldom mispredicted
-        return 0;
-    float areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]);
-    return height * width / (areas - height * width);
+// Whether the intersection over the union of a box and any of eight others is above the limit. A
+// box is its low and then its high corner, and `others` has eight of each coordinate in turn. With
+// no branches, compilers make vectors of it.
+GK_FUNCTION int gk_overlaps_any(const float *box, const float *others, float limit) {
+    float top = box[0], left = box[1], bottom = box[2], right = box[3];
+    int found = 0;
+    for (int k = 0; k < 8; k++) {
+        float y = others[k], x = others[8 + k], y_end = others[16 + k], x_end = others[24 + k];
+        float height = (y_end < bottom ? y_end : bottom) - (y > top ? y : top);
+        float width = (x_end < right ? x_end : right) - (x > left ? x : left);
+        float areas = (y_end - y) * (x_end - x) + (bottom - top) * (right - left);
+        int meets = (height > 0) & (width > 0);
+        found |= (meets & (height * width / (areas - height * width) > limit)) |
+                 ((1 - meets) & (limit < 0));
+    }
+    return found;
 }
 
 // Non-maximum suppression. For each image and class, `chosen` gets the `most` best eligible boxes
-// that overlap no better one by more than `limit`, and then -1. `queue` is scratch.
+// that overlap no better one by more than `limit`, and then -1. `queue` is scratch, and so is
+// `kept`, for those boxes by eights.
 GK_FUNCTION void gk_suppress(ptrdiff_t images, ptrdiff_t classes, ptrdiff_t count, ptrdiff_t most,
                              const float *boxes, const float *scores, const uint8_t *eligible,
-                             const float *limit, int64_t *chosen, int64_t *queue) {
+                             const float *limit, int64_t *chosen, int64_t *queue, float *kept) {
     for (ptrdiff_t row = 0; row < images * classes; row++, scores += count, eligible += count) {
         const float *own = boxes + row / classes * count * 4;
         uint64_t *heap = (uint64_t *)queue;
@@ -181,10 +190,14 @@ GK_FUNCTION void gk_suppress(ptrdiff_t images, ptrdiff_t classes, ptrdiff_t coun
             int64_t best = (int64_t)(~heap[0] & UINT32_MAX), k = 0;
             waiting--;
             gk_sift_rankings(heap, waiting, 0, heap[waiting]);
-            while (k < taken && !(gk_overlap(own + 4 * chosen[k], own + 4 * best) > *limit))
-                k++;
-            if (k == taken)
-                chosen[taken++] = best;
+            while (k < taken && !gk_overlaps_any(own + 4 * best, kept + 4 * k, *limit))
+                k += 8;
+            if (k < taken)
+                continue;
+            for (ptrdiff_t side = 0; side < 4; side++)
+                for (int64_t at = taken % 8; at < 8; at++) // the unused places repeat it
+                    kept[taken / 8 * 32 + side * 8 + at] = own[4 * best + side];
+            chosen[taken++] = best;
         }
         while (taken < most)
             chosen[taken++] = -1;

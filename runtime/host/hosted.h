@@ -69,9 +69,13 @@ typedef struct {
                    int size);
     // Combines the points of a single segment into `total`.
     float (*reduce)(const gk_segments *segments, int how, const float *strip, float total);
+    // Gives an array of 8-byte elements the value of its first.
+    void (*repeat)(void *array, int size);
     // By graphcc's numbers for primitives, where a cast is gk_zero_nan; and for methods' variants.
     void (*apply[GK_TABLE_ROWS])(void *strip, const void *a, const void *b, int size);
     void (*apply_scalar[GK_TABLE_ROWS])(float *strip, const float *a, float b, int size);
+    void (*apply_wide[2][GK_TABLE_ROWS])(void *to, const void *a, const void *b,
+                                         int size); // float64, int64
     int (*methods[GK_TABLE_ROWS])(const gk_shape *shape, const gk_operands *operands,
                                   const gk_epilogue *epilogue);
 } gk_library;

@@ -63,6 +63,13 @@
 #define GK_ROLLED
 #endif
 
+// Before a loop whose points do not depend on each other. At -O2 gcc makes no vectors without it.
+#if defined(__GNUC__) && !defined(__clang__) && __GNUC__ >= 9
+#define GK_INDEPENDENT _Pragma("GCC ivdep")
+#else
+#define GK_INDEPENDENT
+#endif
+
 #if defined(__GNUC__)
 #define GK_KERNEL static __attribute__((noinline))
 #else

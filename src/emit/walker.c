@@ -56,6 +56,10 @@ void walk_open_axis(Walk *walk, int axis) {
                        : is_row  ? format_string(writer->context, "%d", walk->rows)
                                  : NULL;
     int unit = axis != walk->shared_axis ? 0 : is_vector ? GK_PANEL : 1;
+    if (!unit && axis == walk->nest->box.rank - 1 && kernel->vector_axis < 0 &&
+        nest_is_map(walk->nest) && dtype_bytes(walk->nest->output->dtype) == 8 &&
+        expr_is_constant(kernel->end[axis]) && kernel->end[axis]->low >= GK_PANEL)
+        write_line(writer, "GK_INDEPENDENT");
     const char *end = open_loop(writer, axis, kernel->begin[axis], kernel->end[axis], step, unit);
     if (is_row)
         walk->rows_left = format_string(writer->context, "%s - i%d", end, axis);

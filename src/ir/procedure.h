@@ -19,7 +19,7 @@ struct Procedure {
     X(sort, s[0], s[1], s[2], s[3], s[4], s[5], b[0], b[1])                                  \
     X(sort_floats, s[0], s[1], s[2], s[3], b[0], b[1])                                       \
     X(running_sums, s[0], s[1], s[2], b[0], b[1], b[2])                                      \
-    X(suppress, s[0], s[1], s[2], s[3], b[0], b[1], b[2], b[3], b[4], b[5])                  \
+    X(suppress, s[0], s[1], s[2], s[3], b[0], b[1], b[2], b[3], b[4], b[5], b[6])            \
     X(determinant, s[0], s[1], b[0], b[1], b[2])                                             \
     X(fourier, s[0], s[1], b[0], b[1], b[2], b[3])                                           \
     X(align_regions, s[0], s[1], s[2], s[3], s[4], s[5], s[6], b[0], b[1], b[2], b[3], b[4]) \

@@ -5,7 +5,7 @@
 #include "routines/operands.h"
 #include "schedule/kernel.h"
 
-enum { MIN_BLOCK_TILES = 32, MAX_TURNS = 4096, MAX_STREAMED_ROWS = 4096 };
+enum { MIN_BLOCK_TILES = 32, MAX_TURNS = 4096, MAX_STREAMED_ROWS = 4096, LONG_SUM = 384 };
 
 // A block of input rows should stay in the second-level cache while every panel passes over it.
 static void choose_block(const Nest *nest, Geometry *geometry) {
@@ -26,10 +26,24 @@ static void choose_block(const Nest *nest, Geometry *geometry) {
     geometry->prefetches = index_constant(nest->pool, tuned_weights(nest)->tensor->is_static);
 }
 
+// Run-time rows need every height of tile, and convolutions come in many shapes: a speech model's
+// would take a C compiler a minute. Long sums lose about 3% in code that they share.
+static bool suits_general_methods(const Kernel *kernel) {
+    const Geometry *geometry = &kernel->geometry;
+    gk_shape shape = largest_shape(geometry);
+    return !shape_is_fixed(TUPLE(geometry->axes[0].outputs, geometry->axes[1].outputs,
+                                 geometry->axes[2].outputs)) &&
+           kernel->weights->dtype == DTYPE_FLOAT32 && kernel->weights->tensor->is_static &&
+           index_is(geometry->depth_stride, 1) && index_is(geometry->weight_stride, GK_PANEL) &&
+           shape.columns % (4 * GK_PANEL) == 0 && gk_term_count(&shape) >= LONG_SUM &&
+           gk_term_count(&shape) > shape.axes[WINDOW_AXES - 1].output_stride;
+}
+
 // The groups of a convolution share cache lines, so they take turns on a few rows at a time.
 static void lower(Kernel *kernel) {
     const Nest *nest = &kernel->node->nest;
     choose_block(nest, &kernel->geometry);
+    kernel->is_general = suits_general_methods(kernel);
     int last = kernel->tuning->batch_axes - 1;
     int64_t stride = kernel->geometry.axes[WINDOW_AXES - 1].output_stride->high;
     if (last < 0 || !index_is(kernel->geometry.block, 1) ||

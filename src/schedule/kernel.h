@@ -28,6 +28,7 @@ struct Kernel {
     int turns;                    // the rows go in this many parts, each through every batch
     Tensor *scratch;              // for each thread, or NULL
     LIST(const Method *) methods;
+    bool is_general; // it calls the forms of those that are compiled once
 };
 
 // The same nest on stand-ins.

@@ -1,6 +1,7 @@
 // Layers that could fall onto slow loops: each takes its fast kind of step, and gives the
 // evaluator's results on both engines.
 #include "ir/axes.h"
+#include "schedule/kernel.h"
 #include "tests/passes/check.h"
 
 typedef struct {
@@ -81,6 +82,8 @@ CONTEXT_TEST(cliffs, positions_are_computed_as_vectors) {
          "map"},
         {{"x:1,5,19,23 g:1,31,37,2", NULL, "h = multiply g 1.2; y = onnx.GridSample x h", "y"},
          "group"},
+        {{"x:2,19,9,11 g:2,13,17,2", NULL, "h = multiply g 1.2; y = onnx.GridSample x h", "y"},
+         "transpose"},
         {{"x:31,139 p:31,150", NULL,
           "q = multiply p 139; i = cast q {'dtype': 'int64'}; y = onnx.GatherElements x i {'axis': "
           "1}",
@@ -120,4 +123,35 @@ CONTEXT_TEST(cliffs, a_tile_of_attention_takes_rows_before_heads) {
     FOR_EACH (member, group->group.members)
         products += member->tuning && index_is(member->nest.box.at[member->nest.kept - 2], 49);
     cr_expect_eq(products, 1);
+}
+
+#define WIDE(type) "a = multiply x 1000; b = cast a {'dtype': '" type "'}; "
+#define WIDE_NODES                                                                               \
+    "c = max b {'axes': [0]}; d = min b {'axes': [1], 'keepdims': true}; e = subtract b c; f = " \
+    "multiply e d; g = add f f; s = sum g {'axes': [1]}; t = sum g {'axes': [0]}; u = sum g"
+
+CONTEXT_TEST(cliffs, eight_byte_types_run_on_strips) {
+    static const Sketch sketches[] = {
+        {"x:37,601", NULL, WIDE("float64") WIDE_NODES, "b c d g s t u"},
+        {"x:301,33", NULL, WIDE("int64") WIDE_NODES, "b c d g s t u"},
+    };
+    for (int k = 0; k < 2 * COUNT_OF(sketches); k++)
+        expect_compiles_within(sketched(context, sketches[k / 2]),
+                               &(PassOptions){.threads = 1 + k % 2}, ENGINE_TCC, NULL, 1e-12);
+}
+
+CONTEXT_TEST(cliffs, long_convolutions_of_any_length_share_their_code) {
+    Sketch sketch = {"x:1,136,'n'", "w:128,136,3", "c = conv x w {'pads': [1, 1]}; y = relu c",
+                     "y"};
+    BuildOptions build = {0};
+    PUSH(context, build.sizes, (SizeRange){"n", 1, 99});
+    for (int64_t length = 1; length < 30; length += 4 + length % 3) {
+        const Schedule *schedule = expect_compiles_right(sketched_with(context, sketch, &build),
+                                                         &(PassOptions){0}, ENGINE_CC, &length);
+        int count = 0;
+        FOR_EACH (step, schedule->steps)
+            FOR_EACH (kernel, step.kernels)
+                count += kernel->is_general;
+        cr_expect_eq(count, 1);
+    }
 }

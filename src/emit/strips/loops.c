@@ -74,9 +74,10 @@ KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
     if (kernel->tuning)
         return write_strip_routine(kernel, is_shared);
     kernel = lower_to_loops(kernel->node, *kernel->source, strip_cycles);
-    if (kernel->vector_axis < 0)
-        return write_scalar_loops(kernel, is_shared);
     KernelText text = kernel_text_new(kernel);
+    if (kernel->vector_axis < 0)
+        return write_wide_kernel(kernel, is_shared, &text) ? text
+                                                           : write_scalar_loops(kernel, is_shared);
     Strips strips = {.writer = &text.body};
     declare_strips(&strips);
     write_line(&text.body, "gk_segments segments[1];");

@@ -37,5 +37,7 @@ const char *write_strip(Strips *strips, Expr e);
 void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value);
 
 KernelText write_strip_routine(const Kernel *kernel, bool is_shared);
+// False unless the kernel, which has no vector axis, suits wide.c.
+bool write_wide_kernel(const Kernel *scalar, bool is_shared, KernelText *text);
 
 #endif

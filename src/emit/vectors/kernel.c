@@ -74,8 +74,10 @@ static const char *write_finish(const Kernel *kernel, KernelText *text) {
 }
 
 static const char *method_call(const Kernel *kernel, const Method *method) {
-    return format_string(kernel->nest.pool->context, "gk_%s(&shape, &operands, %s)", method->name,
-                         needs_exact_sums(kernel->nest.finish) ? "0" : KERNEL_NAME "_finish");
+    return format_string(
+        kernel->nest.pool->context,
+        kernel->is_general ? "gk_general_%s(shape, operands, %s)" : "gk_%s(&shape, &operands, %s)",
+        method->name, needs_exact_sums(kernel->nest.finish) ? "0" : KERNEL_NAME "_finish");
 }
 
 KernelText write_vector_kernel(const Kernel *kernel, bool is_shared) {

@@ -18,12 +18,14 @@ typedef struct {
 
 // No tile will have more than `rows` rows of `vectors` vectors.
 static inline void finish_begin(Finish *self, const gk_epilogue *epilogue, const void *frame,
-                                int rows, int vectors) {
+                                int rows, int vectors, ptrdiff_t columns) {
     self->epilogue = *epilogue;
     self->frame = frame;
     if (epilogue->flush) // what lies past a segment's end must not be slow to compute with
         memset(self->results, 0, sizeof self->results);
     self->segments.count = self->segments.is_dense = 0;
+    if (rows == 1) // or a short row would leave most of its segment idle
+        vectors = (int)gk_least(vectors, gk_most(gk_divide_up(columns, GK_LANES), 1));
     self->segments.pitch = vectors * GK_LANES;
     self->most_segments =
         (int)gk_least(GK_STRIP_FLOATS / self->segments.pitch, GK_MAX_SEGMENTS) - rows;

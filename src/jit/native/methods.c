@@ -38,7 +38,7 @@ GK_INLINE void fix_outline(gk_shape *shape, gk_operands *operands, Outline outli
     static int method##_##outline##_##input##_##weights(                                      \
         const gk_shape *given_shape, const gk_operands *given, const gk_epilogue *epilogue) { \
         Finish finish;                                                                        \
-        finish_begin(&finish, epilogue, given->frame, rows, vectors);                         \
+        finish_begin(&finish, epilogue, given->frame, rows, vectors, given_shape->columns);   \
         gk_shape shape = *given_shape;                                                        \
         gk_operands operands = *given;                                                        \
         operands.frame = &finish;                                                             \

@@ -149,6 +149,10 @@ GK_INLINE void store_as(const gk_segments *segments, char *to, const float *stri
         }
         for (; stride == 1 && at + GK_LANES <= length; at += GK_LANES)
             store_lanes(first + at * bytes, get(strip, at), format, zero, GK_LANES);
+        if (format == GK_FLOAT32 && stride == 1 && at < length && GK_LANES == 16) {
+            gk_store((float *)first + at, get(strip, at), length - at);
+            continue;
+        }
         for (; format == GK_FLOAT32 && stride == 2 && at + GK_LANES <= length; at += GK_LANES)
             gk_store_strided((float *)first + at * stride, 2, get(strip, at), GK_LANES);
         for (; format == GK_FLOAT32 && at < length; at++)
@@ -209,6 +213,13 @@ static void round_to(float *strip, const float *values, int format, int size) {
 static void fill(float *strip, float value, int size) {
     for (int at = 0; at < size; at += GK_LANES)
         put(strip, at, gk_splat(value));
+}
+
+static void repeat(void *array, int size) {
+    uint64_t first;
+    memcpy(&first, array, sizeof first);
+    for (ptrdiff_t at = 1; at < size; at++)
+        memcpy((char *)array + at * 8, &first, sizeof first);
 }
 
 static void spread(const gk_segments *segments, float *strip) {
@@ -284,10 +295,24 @@ DEFINE_UNARY(CAST, gk_zero_nan)
 
 void NATIVE_NAME(add_strips)(gk_library *library) {
     _Static_assert((int)OP_CAST < GK_TABLE_ROWS, "every primitive has a row");
-    *library = (gk_library){block,    load,   gather, store,  test,   ramp,
-                            round_to, spread, fill,   choose, reduce, .apply[OP_CAST] = apply_CAST};
-    for (Op op = 0; op_is_primitive(op); op++)
+    *library = (gk_library){block,
+                            load,
+                            gather,
+                            store,
+                            test,
+                            ramp,
+                            round_to,
+                            spread,
+                            fill,
+                            choose,
+                            reduce,
+                            repeat,
+                            .apply[OP_CAST] = apply_CAST};
+    for (Op op = 0; op_is_primitive(op); op++) {
         library->apply[op] = primitive_info(op)->apply[CLASS_FLOAT];
+        library->apply_wide[0][op] = primitive_info(op)->apply[dtype_class(DTYPE_FLOAT64)];
+        library->apply_wide[1][op] = primitive_info(op)->apply[dtype_class(DTYPE_INT64)];
+    }
 #define ADD_APPLY(OP, code) library->apply[OP_##OP] = apply_##OP;
     UNARY_PRIMITIVES(ADD_APPLY)
     SCALAR_OPERAND_PRIMITIVES(ADD_APPLY)

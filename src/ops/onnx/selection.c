@@ -218,7 +218,9 @@ static Tensor *suppress(Call *call) {
         TENSORS(corners_of(call, boxes), scores, graph_map(graph, scores->shape, eligible),
                 graph_map(graph, (Shape){0}, optional_scalar(call, 3, DTYPE_FLOAT32))),
         TENSORS(tensor_new(call->pool, DTYPE_INT64, slots),
-                tensor_new(call->pool, DTYPE_INT64, TUPLE(count))));
+                tensor_new(call->pool, DTYPE_INT64, TUPLE(count)),
+                tensor_new(call->pool, DTYPE_FLOAT32,
+                           TUPLE(index_offset(slots.at[2], 7), graph_size(graph, 4)))));
     Expr is_filled = expr_and(expr_less(graph_size(graph, -1), element_of(chosen)),
                               expr_less(shape_variables(slots).at[2], most));
     Tensor *filled = find_set(call, graph_map(graph, slots, is_filled));

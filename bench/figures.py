@@ -15,7 +15,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs" / "benchmarks.md"
 CC = os.environ.get("CC", "cc")
-PACKAGES = {"ONNX Runtime": "onnxruntime", "OpenVINO": "openvino", "PyTorch": "torch", "XGBoost": "xgboost-cpu", "LightGBM": "lightgbm"}
+PACKAGES = {
+    "ONNX Runtime": "onnxruntime",
+    "OpenVINO": "openvino",
+    "PyTorch": "torch",
+    "XGBoost": "xgboost-cpu",
+    "LightGBM": "lightgbm",
+}
 
 Row = Sequence[str]
 

@@ -4,18 +4,19 @@ import argparse
 import multiprocessing
 import os
 import re
-import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import figures
 import harness
 from harness import GRAPHCC, ZOO
 
-MODELS = harness.SMALL + harness.LARGE
-LATENCY_LIMIT = 1.3  # times the cc engine's, for the large models
+MODELS = harness.SMALL + harness.LARGE + harness.FAMILIES
+LATENCY_LIMIT = 1.25  # times the cc engine's, for the large models
 FIRST_RESULT_ALLOWANCE = 0.010  # seconds more than ONNX Runtime
 
 
@@ -60,7 +61,6 @@ def onnxruntime_first_result(name: str) -> float:
 
 def measure(name: str, rounds: int) -> dict[str, float]:
     folder = ZOO / name
-    graphcc("tcc", "verify", folder)
     peer = harness.onnxruntime_runner(
         folder / "model.onnx", harness.load_tensors(folder, "input"), 1
     )
@@ -73,7 +73,7 @@ def measure(name: str, rounds: int) -> dict[str, float]:
         with multiprocessing.get_context("spawn").Pool(1) as fresh:  # with no memory to reuse
             times["onnxruntime first"] = fresh.apply(onnxruntime_first_result, [name])
         samples.append(times)
-    return {key: statistics.median(times[key] for times in samples) for key in samples[0]}
+    return {key: min(times[key] for times in samples) for key in samples[0]}
 
 
 def print_row(name: str, times: dict[str, float]) -> None:
@@ -102,6 +102,9 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=MODELS)
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
+    with ThreadPoolExecutor(2) as pool:  # this also leaves the cc engine's builds in its cache
+        for engine in ["tcc", "cc"]:
+            list(pool.map(partial(graphcc, engine, "verify"), (ZOO / x for x in arguments.models)))
     print("\nThe tcc engine, in milliseconds on one thread.")
     titles = ["tcc", "cc", "ORT, Python", "tcc/cc", "tcc first", "ORT first"]
     print(f"{'model':18}" + "".join(f"{title:>12}" for title in titles) + "  misses")

@@ -35,7 +35,7 @@ static bool suits_general_methods(const Kernel *kernel) {
                                  geometry->axes[2].outputs)) &&
            kernel->weights->dtype == DTYPE_FLOAT32 && kernel->weights->tensor->is_static &&
            index_is(geometry->depth_stride, 1) && index_is(geometry->weight_stride, GK_PANEL) &&
-           shape.columns % (4 * GK_PANEL) == 0 && gk_term_count(&shape) >= LONG_SUM &&
+           shape.columns % WIDEST_SWATH == 0 && gk_term_count(&shape) >= LONG_SUM &&
            gk_term_count(&shape) > shape.axes[WINDOW_AXES - 1].output_stride;
 }
 

@@ -14,7 +14,6 @@ enum {
     MIN_MULTIPLY_ADDS = 2 * 1000 * 1000,
     MIN_BLOCK_TILES = 13, // each block reads all the weights
     MAX_BLOCK_TILES = 26,
-    WIDEST_SWATH = 4 * GK_PANEL,
 
     // Limits on ratios of mean squares.
     MAX_COLUMN_SPREAD = 64 * 64,  // the largest column's over the smallest one's

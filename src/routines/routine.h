@@ -48,7 +48,7 @@ typedef struct {
     double repeats; // how often a group runs it
 } Trial;
 
-enum { MAX_METHODS = 3 };
+enum { MAX_METHODS = 3, WIDEST_SWATH = 4 * GK_PANEL };
 
 struct Routine {
     const char *name;

@@ -55,6 +55,10 @@ def load_tensors(folder: Path, prefix: str, data_set: int = 0) -> Arrays:
     return [onnx.numpy_helper.to_array(onnx.load_tensor(str(file))).copy() for file in files]
 
 
+def model_and_inputs(folder: Path) -> list[Path]:
+    return [folder / "model.onnx", *sorted((folder / "test_data_set_0").glob("input_*.pb"))]
+
+
 def relative_error(actual: Sequence[Any], expected: Arrays) -> float:
     """The largest difference, as a fraction of the largest expected value; infinite for NaN."""
     errors = [abs(a - e).max() / (abs(e).max() or 1) for a, e in zip(actual, expected, strict=True)]

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import figures
 import harness
-from harness import GRAPHCC, ZOO
+from harness import GRAPHCC, ZOO, model_and_inputs
 
 MODELS = harness.SMALL + harness.LARGE + harness.FAMILIES
 LATENCY_LIMIT = 1.25  # times the cc engine's, for the large models
@@ -30,14 +30,10 @@ def graphcc(engine: str, *arguments: str | Path) -> str:
     return done.stdout
 
 
-def model_and_inputs(name: str) -> list[Path]:
-    return [ZOO / name / "model.onnx", *sorted((ZOO / name / "test_data_set_0").glob("input_*.pb"))]
-
-
 def latency(engine: str, name: str, seconds_per_run: float) -> float:
     """By the tool's own clock, since a call from Python takes as long as a small model."""
     runs = max(5, int(0.1 / seconds_per_run))
-    report = graphcc(engine, "bench", *model_and_inputs(name), f"--repeat={runs}")
+    report = graphcc(engine, "bench", *model_and_inputs(ZOO / name), f"--repeat={runs}")
     found = re.search(r"median (\S+) ms", report)
     assert found, report
     return float(found[1]) / 1e3
@@ -46,7 +42,7 @@ def latency(engine: str, name: str, seconds_per_run: float) -> float:
 def jit_first_result(name: str) -> float:
     """The whole process, which also starts up, reads its inputs and exits."""
     start = time.perf_counter()
-    graphcc("tcc", "run", *model_and_inputs(name), "-o", os.devnull)
+    graphcc("tcc", "run", *model_and_inputs(ZOO / name), "-o", os.devnull)
     return time.perf_counter() - start
 
 

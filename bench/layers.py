@@ -12,7 +12,7 @@ from pathlib import Path
 import figures
 import harness
 import numpy as np
-from harness import GRAPHCC, ROOT
+from harness import GRAPHCC, ROOT, model_and_inputs
 
 ENGINES = {"cc": "Compiled C", "tcc": "The tcc engine"}
 WORST_SHOWN = 5
@@ -28,10 +28,6 @@ Times = dict[str, float]
 
 def graphcc(*arguments: str | Path) -> subprocess.CompletedProcess[str]:
     return subprocess.run([GRAPHCC, *arguments], capture_output=True, text=True)
-
-
-def model_and_inputs(case: Path) -> list[Path]:
-    return [case / "model.onnx", *sorted((case / "test_data_set_0").glob("input_*.pb"))]
 
 
 def check(case: Path, engine: str) -> str:

@@ -13,7 +13,8 @@
     X(trim, 0) X(lookup, 0) X(pieces, 0) X(fuse, 0) X(requantize, 0) X(affine, 0)
 #define CPU_PASSES(X) \
     X(gates, TUNING | ADDS_WEIGHTS) X(taps, TUNING | ADDS_WEIGHTS) X(separate, TUNING) \
-    X(narrow, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(places, TUNING | ADDS_WEIGHTS) \
+    X(narrow, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(attention, 0) \
+    X(places, TUNING | ADDS_WEIGHTS) \
     X(sums, REQUIRED) X(pack, TUNING) X(hoist, 0) X(fold, 0) \
     X(rows, 0) X(bands, 0) X(pairs, 0) X(split, REQUIRED | GLOBAL)
 // clang-format on

@@ -31,7 +31,8 @@ typedef enum {
     GRAPHCC_BAD_INPUT, // a model, a file or a run's data is wrong
     GRAPHCC_BAD_USAGE, // an option or an argument is wrong
     GRAPHCC_OUT_OF_MEMORY,
-    GRAPHCC_INTERNAL_ERROR // a bug in graphcc
+    GRAPHCC_INTERNAL_ERROR, // a bug in graphcc
+    GRAPHCC_DEVICE_ERROR    // there is no GPU, or its driver gave an error
 } graphcc_status;
 
 typedef struct {
@@ -210,6 +211,9 @@ const graphcc_value *graphcc_program_input(const graphcc_program *program, int p
 const graphcc_value *graphcc_program_output(const graphcc_program *program, int position);
 const graphcc_value *graphcc_program_state(const graphcc_program *program, int position);
 const graphcc_summary *graphcc_program_summary(const graphcc_program *program);
+// The kernels that a run launches on a GPU, if each loop goes round once; 0 for a CPU. A step that
+// a GPU leaves to the host has a kind that starts with "host ".
+int graphcc_program_launch_count(const graphcc_program *program);
 // The steps are described on first use, which is why this can fail.
 graphcc_status graphcc_program_steps(graphcc_program *program, const graphcc_step **steps,
                                      graphcc_error *error);
@@ -242,7 +246,11 @@ graphcc_status graphcc_describe_schema(const graphcc_options *options, graphcc_w
 
 typedef enum {
     GRAPHCC_ENGINE_TCC, // libtcc in this process: needs no compiler, and takes milliseconds
-    GRAPHCC_ENGINE_CC   // $CC and dlopen, with a cache under $XDG_CACHE_HOME
+    GRAPHCC_ENGINE_CC,  // $CC and dlopen, with a cache under $XDG_CACHE_HOME
+    // These need a program whose "target" is a GPU, and run on its "device". Each context has its
+    // own copy of the weights there, and a run copies its tensors there and back.
+    GRAPHCC_ENGINE_OPENCL, // the system's OpenCL driver
+    GRAPHCC_ENGINE_CUDA    // $NVCC, with the same cache
 } graphcc_engine;
 
 // Makes the program's machine code, for the contexts that are made from now on.

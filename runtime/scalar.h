@@ -7,7 +7,9 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__GNUC__)
+#if defined(GK_DEVICE)
+#define GK_FUNCTION GK_DEVICE
+#elif defined(__GNUC__)
 #define GK_FUNCTION static inline __attribute__((unused))
 #else
 #define GK_FUNCTION static inline
@@ -93,16 +95,21 @@ GK_FUNCTION uint64_t gk_truncate_unsigned(double x) {
     return x >= 1 ? (uint64_t)x : (uint64_t)gk_truncate(x);
 }
 
-GK_FUNCTION uint32_t gk_float_bits(float x) {
+typedef union {
+    float real;
     uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
+} gk_float_word;
+
+GK_FUNCTION uint32_t gk_float_bits(float x) {
+    gk_float_word word;
+    word.real = x;
+    return word.bits;
 }
 
 GK_FUNCTION float gk_bits_float(uint32_t bits) {
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
+    gk_float_word word;
+    word.bits = bits;
+    return word.real;
 }
 
 // A float that any narrower one rounds to as it would from x itself: of the two around x, the one
@@ -128,8 +135,8 @@ GK_FUNCTION float gk_odd_float_of_signed(int64_t x) {
                  : gk_odd_float_of_unsigned((uint64_t)x);
 }
 
-GK_FUNCTION float gk_decode_float16(uint32_t half) {
-    uint32_t sign = (half & 0x8000) << 16, rest = half & 0x7fff;
+GK_FUNCTION float gk_decode_float16(uint32_t code) {
+    uint32_t sign = (code & 0x8000) << 16, rest = code & 0x7fff;
     if (rest < 0x400)
         return gk_bits_float(sign | gk_float_bits((float)rest / 16777216.0f));
     return gk_bits_float(sign | ((rest << 13) + (rest >= 0x7c00 ? 0x70000000 : 0x38000000)));
@@ -145,7 +152,7 @@ GK_FUNCTION uint32_t gk_encode_float16(float x) {
     return sign | (rest - 0x38000000 + 0xfff + (rest >> 13 & 1)) >> 13;
 }
 
-GK_FUNCTION float gk_decode_bfloat16(uint32_t half) { return gk_bits_float(half << 16); }
+GK_FUNCTION float gk_decode_bfloat16(uint32_t code) { return gk_bits_float(code << 16); }
 
 GK_FUNCTION uint32_t gk_encode_bfloat16(float x) {
     uint32_t bits = gk_float_bits(x);

@@ -124,10 +124,16 @@ static bool match_scores(Matcher *matcher, Attention *attention) {
     FOR_EACH_OF (load, expr_find(attention->logit, OP_LOAD)) {
         if (!comes_from_product(matcher, load, 0))
             continue;
-        attention->scores = &take_source(matcher, load, &attention->place)->nest;
-        attention->logit = expr_replace(
-            attention->logit, load, expr_substitute(attention->scores->finish, &attention->place));
-        return is_plain_product(attention->scores);
+        Tuple place;
+        const Nest *scores = &take_source(matcher, load, &place)->nest;
+        if (!is_plain_product(scores) || attention->nest.box.rank + scores->box.rank > MAX_AXES)
+            return false;
+        for (int axis = scores->kept; axis < scores->box.rank; axis++)
+            tuple_push(&place, nest_add_axis(&attention->nest, scores->box.at[axis]));
+        attention->nest.body = expr_substitute(scores->body, &place);
+        attention->logit =
+            expr_replace(attention->logit, load, expr_substitute(scores->finish, &place));
+        return true;
     }
     return false;
 }
@@ -152,7 +158,8 @@ bool match_attention(const Node *last, const Uses *uses, Attention *attention) {
     for (int side = 0; side < 2; side++) {
         Expr weight = nest->body->operands[side];
         Matcher matcher = {last, uses, weight->axes, {0}};
-        *attention = (Attention){.value = nest->body->operands[!side]};
+        *attention = (Attention){*nest, weight->axes & first_axes(nest->kept),
+                                 .value = nest->body->operands[!side]};
         if ((weight->axes & attention->value->axes & axis_bit(nest->kept)) &&
             match_softmax(&matcher, expand(&matcher, weight), attention) &&
             match_scores(&matcher, attention) && is_closed(&matcher, attention)) {

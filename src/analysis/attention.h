@@ -4,11 +4,12 @@
 
 #include "analysis/uses.h"
 
-// In terms of the variables of the last product, whose one reduced axis runs over the keys.
-typedef struct {
-    const Nest *scores; // the first product
-    Tuple place;        // each of its kept variables
-    Expr logit;         // what the softmax takes, of that product's accumulator
+typedef struct Attention {
+    // It has the kept axes, finish and store of the last product, and the body of the first. Its
+    // first reduced axis runs over the keys, and the others over the first product's terms.
+    Nest nest;
+    Axes rows;  // the kept axes that the weights move along
+    Expr logit; // what the softmax takes, of the first product's accumulator
     Expr value;
     bool zeroes_nan; // a row of NaN, as when every key is hidden, counts as zeros
     NodeList nodes;  // all that it is made of but the last product; nothing else reads them

@@ -74,6 +74,7 @@ graphcc_status handle_call(void *self, Action *action, const void *arguments,
         [FAILURE_USAGE] = GRAPHCC_BAD_USAGE,
         [FAILURE_MEMORY] = GRAPHCC_OUT_OF_MEMORY,
         [FAILURE_INTERNAL] = GRAPHCC_INTERNAL_ERROR,
+        [FAILURE_DEVICE] = GRAPHCC_DEVICE_ERROR,
     };
     Handle *handle = self;
     if (!handle)

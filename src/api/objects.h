@@ -3,7 +3,7 @@
 #define GRAPHCC_API_OBJECTS_H
 
 #include "api/handle.h"
-#include "emit/emit.h"
+#include "jit/engine.h"
 #include "ops/build.h"
 #include "passes/pipeline.h"
 
@@ -21,6 +21,7 @@ struct graphcc_options {
     UserCode user_code;  // with just the functions that were stated
     StringList files;    // that the options have read
     const char *depfile; // or NULL
+    int device;
 };
 
 struct graphcc_program {
@@ -35,6 +36,8 @@ struct graphcc_program {
     const graphcc_value **values; // by tensor id: the inputs, the outputs, and what `steps` names
     const graphcc_step *steps;    // NULL until they are asked for
     HostedEntry *entry;           // NULL until graphcc_jit
+    const gk_hosted_device *gpu;  // with a GPU engine, what that is part of
+    int device;
 };
 
 // The user's code with all its functions, checked; NULL if there is none.

@@ -208,11 +208,30 @@ static bool set_cpu(graphcc_options *options, char *value) {
     return true;
 }
 
+static bool set_target(graphcc_options *options, char *value) {
+    static const char *const names[] = {
+        [PLATFORM_CPU] = "cpu", [PLATFORM_CUDA] = "cuda", [PLATFORM_OPENCL] = "opencl"};
+    options->emit.platform =
+        (Platform)choose(&options->handle.context, value, names, COUNT_OF(names));
+    options->passes.is_for_gpu = options->emit.platform != PLATFORM_CPU;
+    return true;
+}
+
+static bool set_device(graphcc_options *options, char *value) {
+    int64_t number = parse_dimension_text(value);
+    if (number < 0 || number > INT32_MAX)
+        return false;
+    options->device = (int)number;
+    return true;
+}
+
 static bool set_dump(graphcc_options *options, char *value) {
     Context *context = &options->handle.context;
     StringList names = {0};
-    for (int k = 0; pass_name(k); k++)
-        PUSH(context, names, pass_name(k));
+    for (int is_gpu = 0; is_gpu < 2; is_gpu++)
+        for (int k = 0; pass_name(is_gpu, k); k++)
+            if (strings_find(names, pass_name(is_gpu, k)) < 0)
+                PUSH(context, names, pass_name(is_gpu, k));
     PUSH(context, names, "all");
     options->passes.dump_after = names.items[choose(context, value, names.items, names.count)];
     return true;
@@ -249,6 +268,8 @@ static const Setting settings[] = {
     {"depfile", "model.d", set_depfile, 0},
     {"weight-type", "float16", set_weight_type, 0},
     {"cpu", "avx2", set_cpu, 0},
+    {"target", "cuda", set_target, 0},
+    {"device", "1, a whole number", set_device, 0},
     {"ops", "my_ops.c", add_c_source, 0},
     {"signature", "float snake(float x, float alpha)", add_signature, 0},
     {"dump", "all", set_dump, 0},

@@ -75,6 +75,11 @@ static void compile(void *self, const void *arguments) {
     passes.dump = &dump;
     BuildOptions build = options->build;
     build.user_code = settle_user_code(context, &options->user_code);
+    build.target = passes.is_for_gpu ? &gpu_target : NULL;
+    if (passes.is_for_gpu && (passes.cpu || passes.threads > 1))
+        fail_as(context, FAILURE_USAGE, "%s does not apply to a GPU",
+                passes.cpu ? "--cpu" : "--threads");
+    program->device = options->device;
     program->model = compilation->model->model;
     program->build = build;
     program->emit = options->emit;
@@ -114,6 +119,13 @@ const graphcc_value *graphcc_program_state(const graphcc_program *program, int p
 
 const graphcc_summary *graphcc_program_summary(const graphcc_program *program) {
     return program ? &program->summary : NULL;
+}
+
+int graphcc_program_launch_count(const graphcc_program *program) {
+    int count = 0;
+    for (int k = 0; program && k < program->schedule->steps.count; k++)
+        count += count_launches(program->schedule, &program->schedule->steps.items[k]);
+    return count;
 }
 
 static graphcc_step describe_step(graphcc_program *program, const Step *step) {

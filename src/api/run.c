@@ -12,8 +12,9 @@ struct graphcc_context {
     graphcc_program *program;
     const Graph *graph;
     HostedEntry *entry;
-    void **buffers; // as HostedEntry takes them
-    void *workspace;
+    void **buffers;                // as HostedEntry takes them
+    const gk_hosted_device *gpu;   // or NULL
+    void *workspace;               // with a GPU, the open device
     int input_count, output_count; // that the caller passes; those of the states follow each
     graphcc_tensor *states;
     Axes *measured; // for each output, the axes whose size only the run finds
@@ -26,10 +27,21 @@ struct graphcc_context {
 static void load_code(void *self, const void *arguments) {
     graphcc_program *program = self;
     graphcc_engine engine = *(const graphcc_engine *)arguments;
-    if (engine != GRAPHCC_ENGINE_TCC && engine != GRAPHCC_ENGINE_CC)
-        fail_as(&program->handle.context, FAILURE_USAGE, "there is no engine %d", engine);
-    program->entry =
-        engine_load(program->schedule, engine == GRAPHCC_ENGINE_CC ? ENGINE_CC : ENGINE_TCC);
+    Context *context = &program->handle.context;
+    if ((unsigned)engine > GRAPHCC_ENGINE_CUDA)
+        fail_as(context, FAILURE_USAGE, "there is no engine %d", engine);
+    bool is_gpu = engine >= GRAPHCC_ENGINE_OPENCL;
+    if (is_gpu != is_for_gpu(program->schedule->graph->pool))
+        fail_as(context, FAILURE_USAGE,
+                is_gpu ? "this engine needs the target cuda or opencl"
+                       : "a program for a GPU needs the engine cuda or opencl");
+    if (is_gpu)
+        program->gpu = load_for_gpu(program->schedule,
+                                    engine == GRAPHCC_ENGINE_CUDA ? PLATFORM_CUDA : PLATFORM_OPENCL,
+                                    program->device);
+    program->entry = is_gpu ? program->gpu->run
+                            : engine_load(program->schedule,
+                                          engine == GRAPHCC_ENGINE_CC ? ENGINE_CC : ENGINE_TCC);
 }
 
 graphcc_status graphcc_jit(graphcc_program *program, graphcc_engine engine, graphcc_error *error) {
@@ -44,7 +56,9 @@ static void set_up_states(graphcc_context *run) {
         *state = graphcc_program_state(run->program, k)->largest;
         state->data = run->buffers[run->input_count + k] = buffer_allocate(context, state->bytes);
         Buffer next = run->program->schedule->buffers[graph_next_state(run->graph, k)->id];
-        run->buffers[run->graph->inputs.count + next.number] = (char *)run->workspace + next.offset;
+        run->buffers[run->graph->inputs.count + next.number] =
+            run->gpu ? buffer_allocate(context, state->bytes)
+                     : (char *)run->workspace + next.offset;
     }
     graphcc_context_reset(run);
 }
@@ -73,6 +87,7 @@ static void set_up(void *self, const void *arguments) {
     handle_borrow(&run->handle, &program->handle);
     pthread_mutex_lock(&program->handle.lock);
     run->entry = program->entry;
+    run->gpu = program->gpu;
     pthread_mutex_unlock(&program->handle.lock);
     if (!run->entry)
         fail_as(context, FAILURE_USAGE, "the program has no code yet: call graphcc_jit first");
@@ -84,7 +99,9 @@ static void set_up(void *self, const void *arguments) {
     run->buffers = NEW(context, void *, argument_count + schedule->weights.count);
     FOR_EACH (weight, schedule->weights)
         run->buffers[argument_count + weight_at] = (void *)weight->data;
-    run->workspace = buffer_allocate(context, (size_t)schedule->workspace_bytes);
+    run->workspace =
+        run->gpu ? open_gpu(context, run->gpu, program->device, run->buffers + argument_count)
+                 : buffer_allocate(context, (size_t)schedule->workspace_bytes);
     run->sizes = NEW(context, int64_t, run->graph->symbols.count);
     run->hosted_sizes = NEW(context, size_t, run->graph->symbols.count);
     run->input_count = program->summary.input_count;
@@ -268,6 +285,13 @@ graphcc_status graphcc_run(graphcc_context *context, const graphcc_tensor *input
     case STATUS_SIZE:
     case STATUS_INDEX:
         return report(error, GRAPHCC_BAD_INPUT, "%s: %s", path, describe_status((Status)status));
+    case STATUS_DEVICE:
+    case STATUS_MEMORY: {
+        const char *message = NULL;
+        context->gpu->report(context->workspace, &message);
+        return report(error, status == STATUS_MEMORY ? GRAPHCC_OUT_OF_MEMORY : GRAPHCC_DEVICE_ERROR,
+                      "%s", message);
+    }
     default: return report(error, GRAPHCC_INTERNAL_ERROR, "the code gave status %d", status);
     }
 }

@@ -16,6 +16,7 @@ typedef enum {
     FAILURE_USAGE,    // a bad option or argument
     FAILURE_MEMORY,   // an allocation failed
     FAILURE_INTERNAL, // a bug in graphcc
+    FAILURE_DEVICE,   // there is no GPU, or its driver gave an error
 } Failure;
 
 enum { BUFFER_ALIGNMENT = 64 };

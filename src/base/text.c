@@ -70,3 +70,14 @@ char *copy_string(Context *context, const char *start, size_t length) {
     text_append(&text, start, length);
     return text.data;
 }
+
+const char *replaced(Context *context, const char *string, const char *part,
+                     const char *replacement) {
+    Text text = {.context = context};
+    for (const char *found; (found = strstr(string, part)); string = found + strlen(part)) {
+        text_append(&text, string, (size_t)(found - string));
+        text_add(&text, replacement);
+    }
+    text_add(&text, string);
+    return text_string(&text);
+}

@@ -24,5 +24,8 @@ const char *text_string(const Text *text);
 // Strings that live as long as the context.
 char *format_string(Context *context, const char *format, ...) PRINTF_LIKE(2);
 char *copy_string(Context *context, const char *start, size_t length);
+// With `replacement` for every occurrence of `part`, which is not empty.
+const char *replaced(Context *context, const char *string, const char *part,
+                     const char *replacement);
 
 #endif

@@ -59,9 +59,12 @@ static Exit print_latency(Job *job, int runs, double estimate) {
     progress_end(&job->progress);
     if (!exit) {
         double typical = median(times, samples);
-        printf("median %.4g ms, fastest %.4g ms, %.1f GFLOP/s (%d runs, %d thread%s)\n",
-               typical * 1e3, times[0] * 1e3, cost.flops / typical * 1e-9, runs,
-               job->summary->threads, job->summary->threads == 1 ? "" : "s");
+        printf("median %.4g ms, fastest %.4g ms, %.1f GFLOP/s (%d runs, ", typical * 1e3,
+               times[0] * 1e3, cost.flops / typical * 1e-9, runs);
+        if (option_target(job->arguments))
+            printf("%s)\n", option_target(job->arguments));
+        else
+            printf("%d thread%s)\n", job->summary->threads, job->summary->threads == 1 ? "" : "s");
     }
     free(times);
     return exit;
@@ -81,7 +84,8 @@ static void record_step(void *target, int step) {
 }
 
 static Exit print_steps(Job *job, const graphcc_step *steps, Profile *profile, int runs) {
-    double total = 0, peak = measure_peak_flops() * job->summary->threads;
+    bool is_gpu = option_target(job->arguments); // whose peak is not known
+    double total = 0, peak = is_gpu ? 0 : measure_peak_flops() * job->summary->threads;
     for (int k = 0; k < job->summary->step_count; k++)
         total += median(profile->times[k], runs);
     printf("%4s  %-14s %9s %6s %8s %7s %7s  %-26s %s\n", "#", "kernel", "ms", "share", "GFLOP/s",
@@ -93,14 +97,21 @@ static Exit print_steps(Job *job, const graphcc_step *steps, Profile *profile, i
         if (exit)
             return exit;
         double seconds = fmax(median(profile->times[k], runs), 1e-9);
-        printf("%4d  %-14s %9.4f %5.1f%% %8.1f %6.0f%% %7.1f  %-26s ", k, step->kind, seconds * 1e3,
-               100 * seconds / fmax(total, seconds), cost.flops / seconds * 1e-9,
-               100 * cost.flops / seconds / peak, cost.bytes / seconds * 1e-9,
+        char of_peak[32] = "-";
+        if (!is_gpu)
+            snprintf(of_peak, sizeof of_peak, "%.0f%%", 100 * cost.flops / seconds / peak);
+        printf("%4d  %-14s %9.4f %5.1f%% %8.1f %7s %7.1f  %-26s ", k, step->kind, seconds * 1e3,
+               100 * seconds / fmax(total, seconds), cost.flops / seconds * 1e-9, of_peak,
+               cost.bytes / seconds * 1e-9,
                step->write_count ? type_of(&step->writes[0]->largest).text : "");
         print_origins(step, MAX_SHOWN_NODES);
         putchar('\n');
     }
-    printf("\nmeasured multiply-add peak: %.1f GFLOP/s\n", peak * 1e-9);
+    if (is_gpu)
+        puts("\nEach time includes a launch and a wait. The median below includes copying the "
+             "arguments.");
+    else
+        printf("\nmeasured multiply-add peak: %.1f GFLOP/s\n", peak * 1e-9);
     return EXIT_DONE;
 }
 

@@ -59,6 +59,8 @@ void print_options(const Command *command);
 
 // The last value given for an option, "" if it takes none, or NULL if it is absent.
 const char *option_value(const Arguments *arguments, const char *flag);
+// The GPU target that --target or --engine names, or NULL. Each implies the other.
+const char *option_target(const Arguments *arguments);
 // These leave their result alone if the option is absent.
 Exit option_number(const Arguments *arguments, const char *flag, double *number);
 Exit option_count(const Arguments *arguments, const char *flag, int *count);

@@ -1,6 +1,7 @@
 // graphcc inspect MODEL [--dot]
 #include <inttypes.h>
 #include <limits.h>
+#include <string.h>
 
 #include "cli/job.h"
 
@@ -17,6 +18,15 @@ static void print_bytes(const char *label, int64_t bytes) {
     if (bytes >= 1 << 20)
         printf(" (%.1f MiB)", (double)bytes / (1 << 20));
     putchar('\n');
+}
+
+static void print_gpu_work(const Job *job, const graphcc_step *steps) {
+    int count = 0;
+    printf("%-12s%d\n%-12s", "launches:", graphcc_program_launch_count(job->program), "on host:");
+    for (int k = 0; k < job->summary->step_count; k++)
+        if (strncmp(steps[k].kind, "host ", strlen("host ")) == 0)
+            printf("%s#%d (%s)", count++ ? ", " : "", k, steps[k].kind + strlen("host "));
+    puts(count ? "" : "nothing");
 }
 
 static void print_report(const Job *job, const graphcc_step *steps) {
@@ -38,6 +48,8 @@ static void print_report(const Job *job, const graphcc_step *steps) {
     }
 
     printf("\n%-12s%d\n%-12s%.0f\n", "kernels:", summary->step_count, "FLOPs:", summary->flops);
+    if (option_target(job->arguments))
+        print_gpu_work(job, steps);
     print_bytes("weights:", summary->weight_bytes);
     print_bytes("workspace:", summary->workspace_bytes);
     print_bytes("live peak:", summary->live_bytes);

@@ -18,6 +18,9 @@ Exit job_check(Job *job, graphcc_status status) {
 Exit job_set_options(Job *job, const Arguments *arguments) {
     job->arguments = arguments;
     Exit exit = job_check(job, graphcc_options_new(&job->options, &job->error));
+    if (!exit && option_target(arguments))
+        exit = job_check(job, graphcc_options_set(job->options, "target", option_target(arguments),
+                                                  &job->error));
     for (int k = 0; !exit && k < arguments->choice_count; k++) {
         const Choice *choice = &arguments->choices[k];
         const char *name = choice->option->flag + strspn(choice->option->flag, "-");

@@ -26,6 +26,7 @@ static const Option options[] = {
     {"--vjp", "A,B", COMPILING, true, "append gradients, given those of the outputs as inputs"},
     {"--jacobian", "Y:A,B", COMPILING, true, "append the derivatives of each element of Y"},
     {"--quantized-io", NULL, COMPILING, true, "pass integer levels in and out of a quantized model"},
+    {"--target", "cpu|cuda|opencl", COMPILING, true, "what the code runs on (default: cpu)"},
     {"--threads", "N", COMPILING, true, "split the work N ways (default: 1)"},
     {"--weights", "source|include|extern", COMPILING, true, "where they go (default: by their size)"},
     {"--depfile", "FILE", COMPILE, true, "list the files that were read, for Make or Ninja"},
@@ -39,7 +40,8 @@ static const Option options[] = {
     {"--no-winograd", NULL, COMPILING, true, "compute every convolution and product directly"},
     {"--dump", "PASS", COMPILING, true, "print the IR after a pass, or after \"all\""},
     {"--verify-ir", NULL, COMPILING, true, "check the IR after every pass"},
-    {"--engine", "tcc|cc", RUNNING, false, "libtcc in process, or $CC and dlopen"},
+    {"--engine", "tcc|cc|opencl|cuda", RUNNING, false, "libtcc in process, $CC and dlopen, or a GPU"},
+    {"--device", "N", RUNNING, true, "which GPU, from 0"},
     {"--repeat", "N", RUN | BENCH, false, "compile once and run N times"},
     {"--model", "FILE", VERIFY, false, "the model in each folder (default: model.onnx)"},
     {"--rtol", "X", VERIFY, false, "allow each element X times its expected magnitude"},
@@ -162,14 +164,30 @@ Exit option_count(const Arguments *arguments, const char *flag, int *count) {
     return EXIT_DONE;
 }
 
+const char *option_target(const Arguments *arguments) {
+    const char *target = option_value(arguments, "--target"),
+               *engine = option_value(arguments, "--engine");
+    if (!target && engine && (strcmp(engine, "opencl") == 0 || strcmp(engine, "cuda") == 0))
+        return engine;
+    return target && strcmp(target, "cpu") != 0 ? target : NULL;
+}
+
 Exit option_engine(const Arguments *arguments, graphcc_engine *engine) {
-    const char *value = option_value(arguments, "--engine");
-    if (!value)
-        return EXIT_DONE;
-    if (strcmp(value, "tcc") != 0 && strcmp(value, "cc") != 0)
-        return complain(EXIT_USAGE, "--engine: \"%s\" is not one of tcc, cc", value);
-    *engine = strcmp(value, "cc") == 0 ? GRAPHCC_ENGINE_CC : GRAPHCC_ENGINE_TCC;
-    return EXIT_DONE;
+    static const char *const names[] = {[GRAPHCC_ENGINE_TCC] = "tcc",
+                                        [GRAPHCC_ENGINE_CC] = "cc",
+                                        [GRAPHCC_ENGINE_OPENCL] = "opencl",
+                                        [GRAPHCC_ENGINE_CUDA] = "cuda"};
+    const char *given = option_value(arguments, "--engine"),
+               *value = given ? given : option_target(arguments);
+    for (int k = 0; value && k < LENGTH_OF(names); k++) {
+        if (strcmp(value, names[k]) == 0) {
+            *engine = (graphcc_engine)k;
+            return EXIT_DONE;
+        }
+    }
+    return given
+               ? complain(EXIT_USAGE, "--engine: \"%s\" is not one of tcc, cc, opencl, cuda", given)
+               : EXIT_DONE;
 }
 
 Exit option_output_path(const Arguments *arguments, const char *example, const char **path) {

@@ -145,7 +145,7 @@ static void append_execute(Text *text, int threads, bool dispatches) {
 bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
                    const char *name) {
     Text code = {.context = text->context};
-    append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, ""});
+    append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, "", NULL});
     bool dispatches = name && strstr(text_string(&code), "gk_vector");
     // The hash keeps a file from passing for a copy of another.
     const char *guard = format_string(text->context, "GRAPHCC_IN_COPY_%08" PRIX32,

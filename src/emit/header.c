@@ -9,7 +9,7 @@
 
 Interface interface_new(const Schedule *schedule, const EmitOptions *options) {
     return (Interface){schedule, choose_names(schedule->graph, options->name),
-                       emit_weights_mode(schedule, options->weights)};
+                       emit_weights_mode(schedule, options->weights), options->platform};
 }
 
 void append_prefixed(Text *text, const Interface *interface, const char *pattern) {
@@ -22,16 +22,9 @@ void append_prefixed(Text *text, const Interface *interface, const char *pattern
     }
 }
 
-// The inputs, then the outputs.
-static const Tensor *argument(const Graph *graph, int position) {
-    int inputs = graph->inputs.count;
-    return position < inputs ? graph->inputs.items[position]
-                             : graph->outputs.items[position - inputs];
-}
-
 static void append_tensor_macros(Text *text, const Interface *interface, int position) {
     Context *context = text->context;
-    const Tensor *tensor = argument(interface->schedule->graph, position);
+    const Tensor *tensor = graph_argument(interface->schedule->graph, position);
     const char *macro = interface->names.tensor_macros.items[position];
     const char *role = tensor->role == TENSOR_INPUT ? "Input" : "Output";
     if (!interface->names.parameters.items[position])
@@ -63,8 +56,14 @@ static void append_constants(Text *text, const Interface *interface) {
                     "#define @_ERROR_SIZE 1     // a run-time size is out of bounds\n"
                     "#define @_ERROR_INDEX 2    // an index in the data is out of range\n"
                     "#define @_ERROR_WEIGHTS 3  // the weights are missing or wrong\n"
-                    "#define @_ERROR_ARGUMENT 4 // a pointer is null or misaligned\n\n"
-                    "// The workspace holds nothing between calls, so models may share one.\n");
+                    "#define @_ERROR_ARGUMENT 4 // a pointer is null or misaligned\n");
+    if (interface->platform)
+        append_prefixed(
+            text, interface,
+            "// After these two, which $_message explains, the context can only be freed.\n"
+            "#define @_ERROR_DEVICE 5   // there is no device, or its driver gave an error\n"
+            "#define @_ERROR_MEMORY 6   // the device or the host has too little memory\n");
+    text_add(text, "\n// The workspace holds nothing between calls, so models may share one.\n");
     text_printf(text, "#define %s_WORKSPACE_BYTES %" PRId64 "\n", prefix,
                 schedule->workspace_bytes);
     text_printf(text, "#define %s_WORKSPACE_ALIGN %d\n", prefix, BUFFER_ALIGNMENT);
@@ -81,22 +80,30 @@ static void append_constants(Text *text, const Interface *interface) {
     }
 }
 
+const char *memory_type(const Interface *interface, const Tensor *tensor) {
+    return interface->platform == PLATFORM_OPENCL ? "struct _cl_mem"
+                                                  : dtype_info(tensor->dtype)->c_type;
+}
+
 static void append_state_fields(Text *text, const Interface *interface) {
     const Graph *graph = interface->schedule->graph;
     FOR_EACH (field, interface->names.state_fields) {
         const Tensor *state = graph_state(graph, field_at);
-        text_printf(text, "    %s %s[%" PRId64 "]; // each call that succeeds sets it to \"%s\"\n",
-                    dtype_info(state->dtype)->c_type, field,
-                    larger(shape_max_count(state->shape), 1),
-                    comment_text(text->context, graph_next_state(graph, field_at)->name));
+        if (interface->platform)
+            text_printf(text, "    %s *%s; // on the device; a call that succeeds may move it\n",
+                        memory_type(interface, state), field);
+        else
+            text_printf(
+                text, "    %s %s[%" PRId64 "]; // each call that succeeds sets it to \"%s\"\n",
+                dtype_info(state->dtype)->c_type, field, larger(shape_max_count(state->shape), 1),
+                comment_text(text->context, graph_next_state(graph, field_at)->name));
     }
 }
 
 static void append_context(Text *text, const Interface *interface) {
-    append_prefixed(text, interface,
-                    "typedef struct $_context {\n"
-                    "    void *workspace;\n"
-                    "    const void *weights;\n");
+    append_prefixed(text, interface, "typedef struct $_context {\n");
+    text_printf(text, "    void *%s;\n    const void *weights;\n",
+                interface->platform ? "device" : "workspace");
     FOR_EACH (symbol, interface->schedule->graph->symbols)
         if (interface->names.size_fields.items[symbol_at])
             text_printf(text, "    size_t %s; // %" PRId64 "..%" PRId64 "; %s\n",
@@ -113,15 +120,61 @@ static void append_context(Text *text, const Interface *interface) {
     append_prefixed(text, interface, "} $_context;\n\n");
 }
 
-void append_run_signature(Text *text, const Interface *interface) {
-    append_prefixed(text, interface, "int $_run($_context *context");
+void append_run_signature(Text *text, const Interface *interface, bool on_host) {
+    append_prefixed(text, interface,
+                    on_host ? "int $_run_host($_context *context" : "int $_run($_context *context");
+    bool is_handle = interface->platform == PLATFORM_OPENCL && !on_host;
     FOR_EACH (name, interface->names.parameters) {
-        const Tensor *tensor = argument(interface->schedule->graph, name_at);
+        const Tensor *tensor = graph_argument(interface->schedule->graph, name_at);
         if (name)
-            text_printf(text, ",\n    %s%s *%s", tensor->role == TENSOR_INPUT ? "const " : "",
-                        dtype_info(tensor->dtype)->c_type, name);
+            text_printf(
+                text, ",\n    %s%s *%s", tensor->role == TENSOR_INPUT && !is_handle ? "const " : "",
+                on_host ? dtype_info(tensor->dtype)->c_type : memory_type(interface, tensor), name);
     }
     text_add(text, ")");
+}
+
+void append_init_signature(Text *text, const Interface *interface) {
+    static const char *const parameters[] = {
+        [PLATFORM_CPU] = "void *workspace)",
+        [PLATFORM_CUDA] = "void *workspace, struct CUstream_st *queue)",
+        [PLATFORM_OPENCL] = "struct _cl_mem *workspace, struct _cl_command_queue *queue)"};
+    append_prefixed(text, interface, "int $_init($_context *context, ");
+    text_add(text, parameters[interface->platform]);
+}
+
+static const char *const init_comments[] = {
+    [PLATFORM_CPU] =
+        "// Prepares a context. Calls with different contexts and workspaces may run at once.\n",
+    [PLATFORM_CUDA] = "// Prepares a context on the current device, for a cudaStream_t, which may "
+                      "be null. It allocates\n"
+                      "// the weights and the state there, and the workspace if that is null.\n"
+                      "struct CUstream_st;\n",
+    [PLATFORM_OPENCL] = "// Builds the kernels for the device of an in-order cl_command_queue; if "
+                        "that is null, for the first\n"
+                        "// GPU, or else the first device. It allocates the weights and the state "
+                        "there, and the workspace, a\n"
+                        "// cl_mem, if that is null.\n"
+                        "struct _cl_mem;\nstruct _cl_command_queue;\n"};
+
+static void append_gpu_functions(Text *text, const Interface *interface) {
+    text_printf(text,
+                "// Queues a run on tensors in the device's memory%s.\n"
+                "// They are dense and row-major, and outputs must overlap nothing. It allocates "
+                "nothing, and\n"
+                "// waits for the device only if the status, a size or a step on the host depends "
+                "on data.\n",
+                interface->platform == PLATFORM_CUDA ? ", aligned to 16 bytes" : "");
+    append_run_signature(text, interface, false);
+    text_add(text, ";\n\n// The same on the host's memory, for which its first call allocates "
+                   "copies. It always waits.\n");
+    append_run_signature(text, interface, true);
+    append_prefixed(
+        text, interface,
+        ";\n\n// What went wrong with the device, or \"\".\n"
+        "const char *$_message(const $_context *context);\n\n"
+        "// Waits for the device, and frees what the context holds, even if $_init failed.\n"
+        "void $_free($_context *context)");
 }
 
 void append_declarations(Text *text, const Interface *interface) {
@@ -131,20 +184,30 @@ void append_declarations(Text *text, const Interface *interface) {
                     "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n");
     append_constants(text, interface);
     append_context(text, interface);
-    append_prefixed(
-        text, interface,
-        "// Prepares a context. Calls with different contexts and workspaces may run at once.\n"
-        "int $_init($_context *context, void *workspace);\n\n"
-        "// Zeroes the context's state, if the model has any, to start a new stream.\n"
-        "int $_reset($_context *context);\n\n");
+    text_add(text, init_comments[interface->platform]);
+    append_init_signature(text, interface);
+    append_prefixed(text, interface,
+                    ";\n\n"
+                    "// Zeroes the context's state, if the model has any, to start a new stream.\n"
+                    "int $_reset($_context *context);\n\n");
     if (interface->weights == WEIGHTS_EXTERN)
         append_prefixed(
             text, interface,
-            "// Takes the contents of the weight file that was made with this code. They are\n"
-            "// never written or copied, and contexts may share them.\n"
-            "int $_set_weights($_context *context, const void *data, size_t bytes);\n\n");
-    text_add(text, "// Tensors are dense and row-major. Outputs must overlap nothing.\n");
-    append_run_signature(text, interface);
+            interface->platform
+                ? "// Copies to the device the contents of the weight file that was made with this "
+                  "code.\n"
+                  "// Steps on the host, if the model has any, go on reading them where they are.\n"
+                  "int $_set_weights($_context *context, const void *data, size_t bytes);\n\n"
+                : "// Takes the contents of the weight file that was made with this code. They "
+                  "are\n"
+                  "// never written or copied, and contexts may share them.\n"
+                  "int $_set_weights($_context *context, const void *data, size_t bytes);\n\n");
+    if (interface->platform) {
+        append_gpu_functions(text, interface);
+    } else {
+        text_add(text, "// Tensors are dense and row-major. Outputs must overlap nothing.\n");
+        append_run_signature(text, interface, false);
+    }
     text_add(text, ";\n\n#ifdef __cplusplus\n}\n#endif\n\n#endif\n");
 }
 

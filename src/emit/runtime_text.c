@@ -91,11 +91,25 @@ static int nesting_change(const char *line) {
     return change;
 }
 
-static void read_file(Runtime *runtime, const char *name, size_t length) {
+static const RuntimeFile *find_file(Context *context, const char *name, size_t length) {
     const RuntimeFile *file = runtime_files;
     while (file->name && (strlen(file->name) != length || !starts_with(name, file->name)))
         file++;
-    ENSURE(runtime->context, file->name);
+    ENSURE(context, file->name);
+    return file;
+}
+
+const char *runtime_text(Context *context, const char *name) {
+    const char *text = find_file(context, name, strlen(name))->text,
+               *guard = strstr(text, "\n#ifndef GRAPHCC_RUNTIME_");
+    if (!guard)
+        return text;
+    const char *begin = strstr(guard, "\n\n") + 2;
+    return copy_string(context, begin, strlen(begin) - strlen("#endif\n"));
+}
+
+static void read_file(Runtime *runtime, const char *name, size_t length) {
+    const RuntimeFile *file = find_file(runtime->context, name, length);
     if (map_get(&runtime->files, file->name))
         return;
     map_put(runtime->context, &runtime->files, file->name, file);
@@ -140,20 +154,25 @@ static void append_paragraph(Text *text, const Paragraph *paragraph) {
     }
 }
 
-Runtime *runtime_new(Context *context) {
+Runtime *runtime_new(Context *context, const char *only) {
     Runtime *runtime = duplicate(context, &(Runtime){.context = context}, 1, sizeof *runtime);
     for (const RuntimeFile *file = runtime_files; file->name; file++)
-        read_file(runtime, file->name, strlen(file->name));
+        if (only ? strcmp(file->name, only) == 0 : !starts_with(file->name, "runtime/gpu/"))
+            read_file(runtime, file->name, strlen(file->name));
     return runtime;
 }
 
-void append_with_runtime(Text *text, Runtime *runtime, const char *code) {
+void append_definitions(Text *text, Runtime *runtime, const char *code) {
     mark_used(runtime, code, code + strlen(code));
     FOR_EACH (paragraph, runtime->paragraphs) {
         if (paragraph->is_used && !paragraph->is_appended)
             append_paragraph(text, paragraph);
         paragraph->is_appended = paragraph->is_used;
     }
+}
+
+void append_with_runtime(Text *text, Runtime *runtime, const char *code) {
+    append_definitions(text, runtime, code);
     text_add(text, code);
 }
 

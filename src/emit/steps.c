@@ -5,11 +5,12 @@
 #include <string.h>
 
 #include "emit/emit.h"
-#include "emit/names.h"
+#include "emit/functions.h"
+#include "emit/gpu/launches.h"
 #include "emit/runtime_text.h"
 #include "emit/scalars/values.h"
 #include "ir/loop.h"
-#include "ir/print.h"
+
 #include "ir/procedure.h"
 
 enum { STEPS_PER_FUNCTION = 256 }; // C compilers take more than linear time on one function
@@ -25,44 +26,15 @@ typedef struct {
     const Schedule *schedule;
     const Dialect *dialect;
     Context *context;
-    Text prototypes, definitions; // of the kernels
-    Map functions;                // from text to name
-    Writer writer;                // of the steps
+    Functions kernels;
+    Writer writer; // of the steps
     Doer last;
 } Printer;
 
-static const char *describe_origins(Context *context, const Node *node) {
-    Text text = {.context = context};
-    FOR_EACH (origin, node->origins)
-        text_printf(&text, *origin->name ? "%s%s \"%s\"" : "%s%s%s", origin_at ? ", " : "",
-                    origin->op, origin->name);
-    return comment_text(context, text.length ? text_string(&text) : "copy");
-}
-
-static const char *describe_shapes(Context *context, const Node *node) {
-    Text text = {.context = context};
-    TensorList inputs = node_inputs(context, node), outputs = node_outputs(context, node);
-    FOR_EACH (input, inputs)
-        text_printf(&text, "%s%s", input_at ? ", " : "", type_text(input));
-    FOR_EACH (output, outputs)
-        text_printf(&text, "%s%s",
-                    output_at      ? ", "
-                    : inputs.count ? " -> "
-                                   : "-> ",
-                    type_text(output));
-    return comment_text(context, text_string(&text));
-}
-
-static void append_named(Text *text, const char *code, const char *name) {
-    for (const char *mark; (mark = strchr(code, *KERNEL_NAME)); code = mark + 1)
-        text_printf(text, "%.*s%s", (int)(mark - code), code, name);
-    text_add(text, code);
-}
-
-static const char *define_function(Printer *printer, const Node *node, const KernelText *kernel,
-                                   const char *result, bool is_shared) {
+static const char *define_kernel(Printer *printer, const Node *node, const KernelText *kernel,
+                                 const char *result, bool is_shared) {
     Context *context = printer->context;
-    Text head = {.context = context}, helpers = kernel->helpers;
+    Text head = {.context = context};
     text_printf(&head, "GK_KERNEL %s " KERNEL_NAME "(", result);
     FOR_EACH (parameter, kernel->body.parameters)
         text_printf(&head, "%s%s", parameter_at ? ", " : "",
@@ -70,39 +42,32 @@ static const char *define_function(Printer *printer, const Node *node, const Ker
     text_add(&head, is_shared                       ? ", int part, int parts, ptrdiff_t *prepared)"
                     : kernel->body.parameters.count ? ")"
                                                     : "void)");
-    const char *code =
-        format_string(context, "%s%s {\n%s%s}\n\n", text_string(&helpers), text_string(&head),
-                      is_shared ? "    (void)prepared;\n" : "", text_string(&kernel->body.text));
-    const char *name = map_get(&printer->functions, code);
-    if (name)
-        return name;
-    name = format_string(context, "gk_kernel_%zu", printer->functions.count);
-    map_put(context, &printer->functions, code, name);
-    append_named(&printer->prototypes, text_string(&head), name);
-    text_add(&printer->prototypes, ";\n");
-    text_printf(&printer->definitions, "// %s\n// %s\n", describe_origins(context, node),
-                describe_shapes(context, node));
-    append_named(&printer->definitions, code, name);
-    return name;
+    const char *body = text_string(&kernel->body.text);
+    return define_function(
+        &printer->kernels, node, text_string(&kernel->helpers), text_string(&head),
+        is_shared ? format_string(context, "    (void)prepared;\n%s", body) : body);
 }
 
 static const char *buffer_address(const Printer *printer, const Tensor *tensor) {
+    Context *context = printer->context;
     const Schedule *schedule = printer->schedule;
     Buffer buffer = schedule->buffers[tensor->id];
+    const char *type = dtype_info(tensor->dtype)->c_type;
     int number = buffer.number +
                  (buffer.space >= SPACE_OUTPUT ? schedule->graph->inputs.count : 0) +
                  (buffer.space == SPACE_WEIGHTS ? schedule->graph->outputs.count : 0);
-    ENSURE(printer->context, buffer.space != SPACE_NONE);
+    ENSURE(context, buffer.space != SPACE_NONE);
+    if (printer->dialect->gpu && buffer.space != SPACE_WEIGHTS)
+        buffer = (Buffer){SPACE_WORKSPACE, .offset = host_offset(printer->dialect->gpu, tensor)};
     if (buffer.space == SPACE_WEIGHTS && !printer->dialect->is_hosted)
-        return format_string(printer->context, "(const void *)(weights + %" PRId64 ")",
-                             buffer.offset);
+        return format_string(context, "(const %s *)(weights + %" PRId64 ")", type, buffer.offset);
     if (buffer.space != SPACE_WORKSPACE)
-        return format_string(printer->context, "buffers[%d]", number);
+        return format_string(context, "(%s *)buffers[%d]", type, number);
     if (buffer.thread_stride)
-        return format_string(printer->context,
-                             "(void *)(workspace + %" PRId64 " + (size_t)part * %" PRId64 ")",
+        return format_string(context,
+                             "(%s *)(workspace + %" PRId64 " + (size_t)part * %" PRId64 ")", type,
                              buffer.offset, buffer.thread_stride);
-    return format_string(printer->context, "(void *)(workspace + %" PRId64 ")", buffer.offset);
+    return format_string(context, "(%s *)(workspace + %" PRId64 ")", type, buffer.offset);
 }
 
 static const char *call_code(Printer *printer, const char *function, ParameterList parameters,
@@ -117,21 +82,12 @@ static const char *call_code(Printer *printer, const char *function, ParameterLi
     return text_string(&text);
 }
 
-static bool is_redundant(const Schedule *schedule, const Kernel *kernel) {
-    if (!kernel->copies_base)
-        return false;
-    Buffer base = schedule->buffers[kernel->node->nest.base->id];
-    Buffer output = schedule->buffers[kernel->nest.output->id];
-    return base.space == SPACE_WORKSPACE && output.space == SPACE_WORKSPACE &&
-           base.offset == output.offset;
-}
-
 static void write_kernels(Printer *printer, const Step *step, bool is_shared) {
     FOR_EACH (kernel, step->kernels) {
-        if (is_redundant(printer->schedule, kernel))
+        if (is_redundant(printer->schedule, kernel) && !printer->dialect->gpu)
             continue;
         KernelText text = printer->dialect->write_kernel(kernel, is_shared);
-        const char *function = define_function(printer, kernel->node, &text, "void", is_shared);
+        const char *function = define_kernel(printer, kernel->node, &text, "void", is_shared);
         write_line(&printer->writer, "%s;",
                    call_code(printer, function, text.body.parameters, is_shared));
     }
@@ -164,7 +120,7 @@ static const char *value_code(Printer *printer, const Node *node, Expr value, co
     KernelText text = {{.context = printer->context}, writer_new(printer->context)};
     text.body.is_strict = true;
     write_line(&text.body, "return %s;", write_scalar(&text.body, flatten_loads(value)));
-    const char *function = define_function(printer, node, &text, type, false);
+    const char *function = define_kernel(printer, node, &text, type, false);
     return call_code(printer, function, text.body.parameters, false);
 }
 
@@ -222,27 +178,34 @@ static void write_step(Printer *printer, const Step *step);
 static void write_loop(Printer *printer, const Step *step) {
     Writer *writer = &printer->writer;
     const Loop *loop = step->node->loop;
-    for (int k = 0; k < loop->entry.count; k++)
+    for (int k = 0; k < step->entry_count; k++)
         write_step(printer, &step->parts.items[k]);
     write_wait(printer, BY_EVERYONE);
     printer->last = BY_TEAM;
+    Gpu *gpu = printer->dialect->gpu;
+    if (gpu)
+        fetch_value(gpu, writer, loop->count);
     const char *counter = format_string(printer->context, "step%d", writer->depth);
     write_open(writer, "for (ptrdiff_t %s = 0; %s < %s; %s++)", counter, counter,
                write_index(writer, loop->count), counter);
     if (!expr_is_constant(loop->counter))
         bind_local(writer, loop->counter, FORM_SCALAR, counter);
     bool has_test = !expr_equals(loop->condition, 1);
+    if (gpu)
+        begin_round(gpu, writer, step);
     if (has_test) {
         write_line(writer, "if (!%s)", value_code(printer, step->node, loop->condition, "int"));
         write_line(writer, "    break;");
         printer->last = BY_EVERYONE;
     }
-    for (int k = loop->entry.count; k < step->parts.count; k++)
+    for (int k = step->entry_count; k < step->parts.count; k++)
         write_step(printer, &step->parts.items[k]);
     if (has_test || step->is_parallel || printer->last == BY_EVERYONE)
         write_wait(printer, has_test ? BY_EVERYONE : BY_TEAM);
     write_close(writer);
     printer->last = BY_EVERYONE;
+    if (gpu)
+        end_rounds(gpu);
 }
 
 // Every thread goes through every tile of an ordered group, and takes shares of its members.
@@ -269,6 +232,13 @@ static void write_step(Printer *printer, const Step *step) {
     if (kind != NODE_LOOP)
         write_wait(printer, doer);
     write_line(writer, "// %s (%s)", describe_origins(printer->context, step->node), step->kind);
+    Gpu *gpu = kind == NODE_LOOP && !step->is_on_device ? NULL : printer->dialect->gpu;
+    if (step->is_on_device) {
+        write_launches(gpu, writer, step);
+        return;
+    }
+    if (gpu)
+        begin_host_step(gpu, writer, step->node);
     if (has_block && doer == BY_TEAM)
         open_shares(printer, step);
     else if (has_block)
@@ -283,6 +253,8 @@ static void write_step(Printer *printer, const Step *step) {
     }
     if (has_block)
         write_close(writer);
+    if (gpu)
+        end_host_step(gpu, writer, step->node);
 }
 
 // Returns a function that runs the steps from `begin` to `end`.
@@ -306,8 +278,8 @@ static const char *write_function(Printer *printer, const char *name, int begin,
     for (int number = begin; number < end && number < printer->schedule->steps.count; number++) {
         write_step(printer, &printer->schedule->steps.items[number]);
         if (printer->dialect->is_hosted)
-            write_line(writer, "if (call->mark && part == 0) call->mark(call->observer, %d);",
-                       number);
+            write_line(writer, "if (call->mark && part == 0) %scall->mark(call->observer, %d);",
+                       printer->dialect->gpu ? "gk_wait(&call->device->driver), " : "", number);
     }
     return format_string(printer->context,
                          "GK_KERNEL int %s(" STEPS_PARAMETERS ") {\n%s    return 0;\n}\n\n", name,
@@ -342,10 +314,14 @@ static bool has_float_state(const Graph *graph) {
 
 // A model with float state runs without subnormal numbers, which silence would otherwise breed.
 void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) {
-    bool flushes = has_float_state(schedule->graph);
+    bool flushes = has_float_state(schedule->graph) && !dialect->gpu;
     Context *context = text->context;
     Text steps = {.context = context};
-    Printer printer = {.schedule = schedule, dialect, context, steps, steps};
+    Printer printer = {.schedule = schedule,
+                       dialect,
+                       context,
+                       functions_new(context, "gk_kernel_"),
+                       .last = BY_TEAM};
     append_functions(&steps, &printer, flushes ? "gk_flushed_steps" : "gk_steps");
     const char *prefix = host_prefix(dialect);
     if (flushes)
@@ -356,13 +332,13 @@ void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) 
                     "    %send_flushing(mode);\n"
                     "    return status;\n}\n\n",
                     prefix, prefix);
-    Runtime *runtime = runtime_new(context);
-    append_with_runtime(text, runtime,
-                        format_string(context,
-                                      "%s%s\n// The model's steps. Their kernels follow.\n%s",
-                                      dialect->declarations, text_string(&printer.prototypes),
-                                      text_string(&steps)));
-    append_with_runtime(text, runtime, text_string(&printer.definitions));
+    Runtime *runtime = runtime_new(context, NULL);
+    append_with_runtime(
+        text, runtime,
+        format_string(context, "%s%s\n// The model's steps. Their kernels follow.\n%s",
+                      dialect->declarations, text_string(&printer.kernels.prototypes),
+                      text_string(&steps)));
+    append_with_runtime(text, runtime, text_string(&printer.kernels.definitions));
 }
 
 void append_hosted_entry(Text *text, const char *run) {

@@ -17,12 +17,13 @@
     "} graphcc_call;\n\n"
 
 // How an engine wants its code.
-typedef struct {
+typedef struct Dialect {
     bool is_hosted; // weights come by pointer, and steps are marked
     KernelText (*write_kernel)(const Kernel *kernel, bool is_shared);
     // If set, gk_NAME is called as this prefix and NAME, with the arguments of Procedure.apply.
     const char *procedure_prefix;
     const char *declarations; // that go before the steps
+    struct Gpu *gpu;          // which takes the launches, or NULL
 } Dialect;
 
 #define STEPS_PARAMETERS "const graphcc_call *call, unsigned *team, int part, int parts"

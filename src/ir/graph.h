@@ -39,7 +39,15 @@ typedef struct {
 typedef LIST(const Origin *) OriginList;
 
 // The statuses of generated code.
-typedef enum { STATUS_OK, STATUS_SIZE, STATUS_INDEX, STATUS_WEIGHTS, STATUS_ARGUMENT } Status;
+typedef enum {
+    STATUS_OK,
+    STATUS_SIZE,
+    STATUS_INDEX,
+    STATUS_WEIGHTS,
+    STATUS_ARGUMENT,
+    STATUS_DEVICE,
+    STATUS_MEMORY
+} Status;
 
 // Ends the run with `status` unless `condition`, which has no loop variables, holds.
 typedef struct {
@@ -128,6 +136,13 @@ static inline Size graph_size(const Graph *graph, int64_t size) {
 
 static inline bool graph_measures(const Graph *graph, int symbol) {
     return symbol >= graph->symbols.count - graph->measured_count;
+}
+
+// The inputs, then the outputs.
+static inline Tensor *graph_argument(const Graph *graph, int position) {
+    int inputs = graph->inputs.count;
+    return position < inputs ? graph->inputs.items[position]
+                             : graph->outputs.items[position - inputs];
 }
 
 // A state pair's input, and its output.

@@ -21,6 +21,7 @@
 #include "base/file.h"
 #include "base/integer.h"
 #include "base/map.h"
+#include "jit/cc.h"
 #include "jit/engine.h"
 #include "jit/openmp.h"
 
@@ -97,10 +98,9 @@ static Entry *draft_entry(Context *context, const char *parent) {
 
 // Returns the compiler's exit status. The shell splits $CC into words, as make does.
 static int run_compiler(Context *context, const char *compiler, const char *flags, Entry entry) {
-    char *script = format_string(context,
-                                 "exec %s %s -shared -fPIC -fno-semantic-interposition \"$1\" -o "
-                                 "\"$2\" -lm >\"$3\" 2>&1 </dev/null",
-                                 compiler, flags);
+    char *script =
+        format_string(context, "exec %s %s -shared \"$1\" -o \"$2\" -lm >\"$3\" 2>&1 </dev/null",
+                      compiler, flags);
     char *arguments[] = {
         "sh", "-c", script, "sh", (char *)entry.source, (char *)entry.library, (char *)entry.log,
         NULL};
@@ -114,18 +114,21 @@ static int run_compiler(Context *context, const char *compiler, const char *flag
     return WIFEXITED(status) ? WEXITSTATUS(status) : 1;
 }
 
-static void build_entry(Context *context, const char *compiler, bool is_threaded,
-                        const Text *source, Entry entry) {
+static void build_entry(Context *context, const Recipe *recipe, const Text *source, Entry entry) {
     Staging staging = {.context = context};
     staged_write(staging_open(&staging, entry.source), source->data, source->length);
     staging_commit(&staging);
 
+    const char *compiler = environment(recipe->variable, recipe->compiler);
     // The code is right without OpenMP too, so a compiler that lacks it gets a second try.
-    if (is_threaded && run_compiler(context, compiler, "-O2 -march=native -fopenmp", entry) == 0)
+    if (recipe->is_threaded &&
+        run_compiler(context, compiler, format_string(context, "%s -fopenmp", recipe->flags),
+                     entry) == 0)
         return;
-    int status = run_compiler(context, compiler, "-O2 -march=native", entry);
+    int status = run_compiler(context, compiler, recipe->flags, entry);
     if (status == COMMAND_NOT_FOUND)
-        fail(context, "cannot run the C compiler \"%s\": set CC, or use the tcc engine", compiler);
+        fail(context, "cannot run the C compiler \"%s\": set %s, or use the %s engine", compiler,
+             recipe->variable, recipe->other_engine);
     if (status != 0) {
         Bytes log = file_exists(entry.log) ? file_map(context, entry.log) : (Bytes){"", 0};
         fail(context, "the C compiler \"%s\" failed:\n%.*s", compiler,
@@ -135,14 +138,14 @@ static void build_entry(Context *context, const char *compiler, bool is_threaded
 
 static void close_library(void *library) { dlclose(library); }
 
-static HostedEntry *open_entry(Context *context, Entry entry, bool is_threaded) {
+static void *open_entry(Context *context, Entry entry, const Recipe *recipe) {
     void *library = dlopen(entry.library, RTLD_NOW | RTLD_LOCAL);
     if (!library)
         return NULL;
     context_defer(context, close_library, library);
-    if (is_threaded)
+    if (recipe->is_threaded)
         adopt_openmp(library);
-    return (HostedEntry *)dlsym(library, HOSTED_ENTRY);
+    return dlsym(library, recipe->symbol);
 }
 
 static bool entry_holds(Context *context, Entry entry, const Text *source) {
@@ -152,14 +155,11 @@ static bool entry_holds(Context *context, Entry entry, const Text *source) {
     return kept.size == source->length && memcmp(kept.data, source->data, kept.size) == 0;
 }
 
-HostedEntry *load_with_cc(const Schedule *schedule) {
-    Context *context = schedule->graph->context;
-    const char *compiler = environment("CC", "cc");
-    bool is_threaded = schedule->threads > 1;
-    Text source = {.context = context};
-    emit_hosted(schedule, &source);
+void *build_and_load(Context *context, Text source, const Recipe *recipe) {
+    const char *compiler = environment(recipe->variable, recipe->compiler);
+    const char *command = format_string(context, "%s %s", compiler, recipe->flags);
     text_printf(&source, "// Built for %016" PRIx64 "\n",
-                hash_bytes(processor_hash(), compiler, strlen(compiler)));
+                hash_bytes(processor_hash(), command, strlen(command)));
 
     const char *cache = cache_folder(context);
     Entry kept = {0};
@@ -167,9 +167,9 @@ HostedEntry *load_with_cc(const Schedule *schedule) {
         uint64_t key = hash_bytes(0, source.data, source.length);
         kept = entry_in(context, format_string(context, "%s%016" PRIx64, cache, key));
         bool exists = file_exists(kept.folder);
-        HostedEntry *hit = exists && entry_holds(context, kept, &source)
-                               ? open_entry(context, kept, is_threaded)
-                               : NULL;
+        void *hit = exists && entry_holds(context, kept, &source)
+                        ? open_entry(context, kept, recipe)
+                        : NULL;
         if (hit)
             return hit;
         if (exists)
@@ -181,12 +181,20 @@ HostedEntry *load_with_cc(const Schedule *schedule) {
         draft = draft_entry(context, environment("TMPDIR", "/tmp"));
     if (!draft)
         fail(context, "cannot make a folder to build in: set XDG_CACHE_HOME or TMPDIR");
-    build_entry(context, compiler, is_threaded, &source, *draft);
-    HostedEntry *built = open_entry(context, *draft, is_threaded);
+    build_entry(context, recipe, &source, *draft);
+    void *built = open_entry(context, *draft, recipe);
     if (!built)
         fail(context, "cannot load what \"%s\" built: %s", compiler, dlerror());
     // If another process was first, its entry stays and this one goes with the context.
     if (cache && rename(draft->folder, kept.folder) == 0)
         draft->folder = NULL;
     return built;
+}
+
+HostedEntry *load_with_cc(const Schedule *schedule) {
+    Text source = {.context = schedule->graph->context};
+    emit_hosted(schedule, &source);
+    Recipe recipe = {"CC",         "cc",  "-O2 -march=native -fPIC -fno-semantic-interposition",
+                     HOSTED_ENTRY, "tcc", schedule->threads > 1};
+    return (HostedEntry *)build_and_load(source.context, source, &recipe);
 }

@@ -39,6 +39,7 @@ static void name_measured_sizes(const Graph *graph, const ModelValue *declared) 
 static Build build_new(Context *context, const BuildOptions *options) {
     Graph *graph = graph_new(context);
     graph->pool->user_code = options->user_code;
+    graph->pool->target = options->target;
     return (Build){.context = context,
                    .graph = graph,
                    .options = options,

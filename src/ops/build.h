@@ -50,10 +50,11 @@ typedef struct {
     // axis. Every such input stays an input of the graph.
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
-    LIST(StatePair) states;    // no two have the same input
-    bool has_quantized_io;     // see boundary.h
-    const UserCode *user_code; // --ops, or NULL
-    NodeResultList *results;   // unless NULL, collects them in the order that they are built
+    LIST(StatePair) states;      // no two have the same input
+    bool has_quantized_io;       // see boundary.h
+    const UserCode *user_code;   // --ops, or NULL
+    const struct Target *target; // NULL unless it is a GPU, for which builders avoid procedures
+    NodeResultList *results;     // unless NULL, collects them in the order that they are built
 } BuildOptions;
 
 Graph *build_graph(Context *context, const Model *model, const BuildOptions *options);

@@ -5,6 +5,8 @@
 #include "ir/axes.h"
 #include "ir/fold.h"
 #include "passes/passes.h"
+#include "routines/gpu/spread.h"
+#include "tiling/group.h"
 
 enum { MIN_BLOCK_QUERIES = 64, MAX_BLOCKS = 8 };
 #define MOST_WORK_LEFT 0.85 // for blocks to be worth their code
@@ -45,25 +47,23 @@ static Nest reduce_row(const Nest *last, Axes rows, Combine combine, Expr term) 
     return nest;
 }
 
-static Nest score_nest(const Nest *last, Axes cells, const Attention *attention) {
-    Tuple values, place = attention->place;
-    Nest nest = nest_along(last, cells, &values);
-    for (int k = 0; k < place.rank; k++)
-        place.at[k] = place.at[k] ? expr_substitute(place.at[k], &values) : NULL;
-    for (int axis = place.rank; axis < attention->scores->box.rank; axis++)
-        tuple_push(&place, nest_add_axis(&nest, attention->scores->box.at[axis]));
-    nest_reduce(&nest, COMBINE_SUM, expr_substitute(attention->scores->body, &place));
-    nest.finish = expr_substitute(attention->logit, &values);
+static Nest score_nest(const Nest *all, Axes cells, Expr logit) {
+    Tuple values;
+    Nest nest = nest_along(all, cells, &values);
+    for (int axis = all->kept + 1; axis < all->box.rank; axis++)
+        values.at[axis] = nest_add_axis(&nest, all->box.at[axis]);
+    nest_reduce(&nest, COMBINE_SUM, expr_substitute(all->body, &values));
+    nest.finish = expr_substitute(logit, &values);
     return nest;
 }
 
-// Appends the scores, each row's greatest, the powers and the reciprocal of their sum, and makes
-// `last` the product that follows those.
-static void add_softmax(Graph *graph, Nest *last, Axes rows, const Attention *attention,
-                        OriginList origins) {
-    Axes cells = rows | axis_bit(last->kept);
+// Appends the scores, each row's greatest, the powers and the reciprocal of their sum. Returns the
+// product that follows those.
+static Nest add_softmax(Graph *graph, const Attention *attention, OriginList origins) {
+    const Nest *last = &attention->nest;
+    Axes rows = attention->rows, cells = rows | axis_bit(last->kept);
     Expr total = expr_accumulator(graph->pool, DTYPE_FLOAT32), zero = expr_like(total, 0);
-    Nest nest = score_nest(last, cells, attention);
+    Nest nest = score_nest(last, cells, attention->logit);
     Expr logit = add_along(graph, &nest, last, cells, origins);
     nest = reduce_row(last, rows, COMBINE_MAX, logit);
     Expr top = add_along(graph, &nest, last, rows, origins);
@@ -76,8 +76,11 @@ static void add_softmax(Graph *graph, Nest *last, Axes rows, const Attention *at
     Expr scale = add_along(graph, &nest, last, rows, origins), mean = expr_multiply(total, scale);
     if (attention->zeroes_nan)
         mean = expr_select(expr_less(zero, scale), mean, zero);
-    last->body = expr_multiply(power, attention->value);
-    last->finish = expr_replace(last->finish, total, mean);
+    nest = *last;
+    nest.box.rank = nest.kept + 1;
+    nest.body = expr_multiply(power, attention->value);
+    nest.finish = expr_replace(last->finish, total, mean);
+    return nest;
 }
 
 // The least or the greatest key that a block of queries sees. `otherwise` if that is not known.
@@ -113,66 +116,83 @@ static BlockList choose_blocks(Graph *graph, const Nest *last, Expr visible, int
     return work <= MOST_WORK_LEFT * (double)queries * (double)keys ? blocks : (BlockList){0};
 }
 
-// Narrows an axis of the last product, and of all that is in its variables.
-static void restrict_attention(Nest *last, Attention *attention, int axis, int64_t first,
-                               int64_t count) {
-    Index begin = index_constant(last->pool, first);
-    restrict_axis(last, axis, begin, index_constant(last->pool, count), 1);
-    Tuple values = shape_variables(last->box);
+static void restrict_attention(Attention *attention, int axis, int64_t first, int64_t count) {
+    Nest *nest = &attention->nest;
+    Index begin = index_constant(nest->pool, first);
+    restrict_axis(nest, axis, begin, index_constant(nest->pool, count), 1);
+    Tuple values = shape_variables(nest->box);
     values.at[axis] = index_add(values.at[axis], begin);
     attention->logit = expr_substitute(attention->logit, &values);
     attention->value = expr_substitute(attention->value, &values);
-    for (int k = 0; k < attention->place.rank; k++)
-        if (attention->place.at[k])
-            attention->place.at[k] = expr_substitute(attention->place.at[k], &values);
 }
 
-// The block's result is a tensor of its own, so that it can end a group, and a map moves it.
-static void add_block(Graph *graph, const Node *node, Attention attention, Axes rows,
-                      int query_axis, Block block) {
-    Nest last = node->nest;
-    restrict_attention(&last, &attention, query_axis, block.first_query, block.queries);
-    restrict_attention(&last, &attention, last.kept, block.first_key, block.keys);
-    add_softmax(graph, &last, rows, &attention, node->origins);
+// On a GPU the nodes from `first` on become a group of one tile, which a single kernel runs.
+static void fuse_nodes(Graph *graph, int first, const Attention *attention) {
+    GroupBuilder builder = group_begin(graph->pool, TUPLE(graph_size(graph, 1)));
+    for (int k = first; k < graph->nodes.count; k++) {
+        const Node *node = graph->nodes.items[k];
+        group_add(&builder, &node->nest, node, NULL);
+        if (k < graph->nodes.count - 1)
+            PUSH(graph->context, builder.node->group.temporaries, node->nest.output);
+    }
+    Tuning tuning = {&routine_gpu_attention,
+                     .attention = duplicate(graph->context, attention, 1, sizeof *attention)};
+    builder.node->tuning = duplicate(graph->context, &tuning, 1, sizeof tuning);
+    graph->nodes.count = first;
+    PUSH(graph->context, graph->nodes, builder.node);
+}
+
+// Otherwise a block's result is a tensor of its own, so that it can end a group, and a map moves
+// it.
+static void add_attention(Graph *graph, const Attention *attention, OriginList origins,
+                          bool is_block) {
+    int first = graph->nodes.count;
+    bool is_fused = is_for_gpu(graph->pool) && suits_gpu_attention(attention);
+    Nest last = add_softmax(graph, attention, origins);
+    if (is_fused || !is_block) {
+        PUSH(graph->context, graph->nodes, node_new(&last, origins));
+        if (is_fused)
+            fuse_nodes(graph, first, attention);
+        return;
+    }
     Nest move = nest_over(graph->pool, tuple_slice(last.box, 0, last.kept));
     Tuple in_order = move.store;
     move.store = last.store, move.output = last.output;
     last.store = in_order, last.output = tensor_new(graph->pool, move.output->dtype, move.box);
     move.body = expr_load(last.output, in_order);
-    PUSH(graph->context, graph->nodes, node_new(&last, node->origins));
-    PUSH(graph->context, graph->nodes, node_new(&move, node->origins));
+    PUSH(graph->context, graph->nodes, node_new(&last, origins));
+    PUSH(graph->context, graph->nodes, node_new(&move, origins));
 }
 
-static void rewrite(Graph *graph, Node *node, const Attention *attention) {
-    Nest *last = &node->nest;
+static void rewrite(Graph *graph, const Node *last, const Attention *attention) {
+    const Nest *nest = &attention->nest;
     Node whole = {0};
     for (int k = attention->nodes.count - 1; k >= 0; k--)
         node_add_origins(graph->context, &whole, attention->nodes.items[k]);
-    node_add_origins(graph->context, &whole, node);
-    node->origins = whole.origins;
+    node_add_origins(graph->context, &whole, last);
 
-    const Expr *sides = last->body->operands;
-    Axes rows = sides[sides[0] == attention->value]->axes & first_axes(last->kept);
     Expr visible = visible_keys(attention->logit);
-    Axes queries = visible->axes & rows & ~attention->value->axes;
+    Axes queries = visible->axes & attention->rows & ~attention->value->axes;
     int query_axis = queries ? 63 - __builtin_clzll(queries) : -1;
     BlockList blocks = {0};
-    if (queries && (visible->axes & axis_bit(last->kept)) && !target_of(graph->pool)->is_small)
-        blocks = choose_blocks(graph, last, visible, query_axis);
-    FOR_EACH (block, blocks)
-        add_block(graph, node, *attention, rows, query_axis, block);
-    if (!blocks.count) {
-        add_softmax(graph, last, rows, attention, node->origins);
-        PUSH(graph->context, graph->nodes, node_new(last, node->origins));
+    if (queries && (visible->axes & axis_bit(nest->kept)) && !target_of(graph->pool)->is_small)
+        blocks = choose_blocks(graph, nest, visible, query_axis);
+    FOR_EACH (block, blocks) {
+        Attention part = *attention;
+        restrict_attention(&part, query_axis, block.first_query, block.queries);
+        restrict_attention(&part, nest->kept, block.first_key, block.keys);
+        add_attention(graph, &part, whole.origins, true);
     }
+    if (!blocks.count)
+        add_attention(graph, attention, whole.origins, false);
 }
 
 void attention_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     Attention found;
     FOR_EACH_OF (node, take_nodes(graph)) {
-        if (match_attention(node, uses, &found)) // later matches must still see the node as it was
-            rewrite(graph, duplicate(graph->context, node, 1, sizeof *node), &found);
+        if (match_attention(node, uses, &found))
+            rewrite(graph, node, &found);
         else
             PUSH(graph->context, graph->nodes, node);
     }

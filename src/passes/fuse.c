@@ -4,6 +4,7 @@
 #include "ir/axes.h"
 #include "ir/levels.h"
 #include "passes/passes.h"
+#include "routines/gpu/spread.h"
 
 // Limits on one nest's expressions, which bound the work for each node.
 enum { MAX_FUSED_NODES = 200, MAX_FUSED_DEPTH = 64 };
@@ -70,6 +71,22 @@ static bool narrows(const Nest *map) {
     return false;
 }
 
+// Whether the map only scales or shifts one tensor, for a product that reads it once for each tile.
+static bool is_cheap_operand(const Nest *reader, const Nest *map) {
+    enum { MOST_COST = 2 };
+    int cost = 0, whole_loads = 0;
+    FOR_EACH_OF (part, expr_parts(map->body)) {
+        cost += op_is_primitive(part->op) ? primitive_info(part->op)->cost
+                : part->op == OP_SELECT   ? MOST_COST
+                                          : 0;
+        whole_loads += part->op == OP_LOAD && part->axes == moving_axes(map);
+    }
+    Roles roles;
+    return cost <= MOST_COST && whole_loads == 1 && find_product_roles(reader, &roles) &&
+           (roles.left->op == OP_LOAD && roles.left->tensor == map->output) !=
+               (roles.right->op == OP_LOAD && roles.right->tensor == map->output);
+}
+
 static bool may_take_map(const Fuser *fuser, const Nest *reader, const Nest *map, bool is_only) {
     bool is_static = map->output->is_static;
     if (reader->base == map->output || (fuser->sweep == SWEEP_STATIC && !reader->output->is_static))
@@ -78,6 +95,8 @@ static bool may_take_map(const Fuser *fuser, const Nest *reader, const Nest *map
         return true;
     if (!is_only || is_static != reader->output->is_static || narrows(map))
         return false;
+    if (fuser->sweep == SWEEP_OPERANDS)
+        return is_cheap_operand(reader, map);
     if (fuser->sweep == SWEEP_STATIC) // packing reads a little more than all, for its padding
         return nest_is_map(reader) && loads_of(reader, map->output).count == 1 &&
                shape_max_count(reader->box) <= 16 * shape_max_count(map->box);
@@ -139,8 +158,15 @@ static void add_reader(Fuser *fuser, TensorList inputs, Node *reader) {
     }
 }
 
+// Beside a GPU the user's C runs on the host, and must not take a reduction there with it.
+static bool moves_to_host(const Node *reader, const Nest *nest) {
+    return is_for_gpu(nest->pool) && reader->kind == NODE_NEST &&
+           ((nest->body->has | reader->nest.body->has) & HAS_CALL) &&
+           !(nest_is_map(nest) && nest_is_map(&reader->nest));
+}
+
 static bool fuse_into(Fuser *fuser, Node *reader, const Nest *nest, bool is_only) {
-    if (map_get_pointer(&fuser->large, reader))
+    if (map_get_pointer(&fuser->large, reader) || moves_to_host(reader, nest))
         return false;
     if (fuser->sweep == SWEEP_FINISHES)
         return is_only && nest_is_reduction(nest) && inline_reduction(reader, nest);

@@ -127,8 +127,9 @@ static void consider_routines(const Nest *nest, Expr input, Expr weights, Choice
         return;
     for (const Routine *const *row = routines; *row; row++) {
         Choice choice = {*row, input, weights, 0, 0};
-        if ((*row)->refines || (*row)->is_special || (*row)->combine != nest->combine ||
-            (*row)->wide_type != wide_type(nest) || !(*row)->pack != !weights)
+        if ((*row)->refines || (*row)->is_special || (*row)->spread ||
+            (*row)->combine != nest->combine || (*row)->wide_type != wide_type(nest) ||
+            !(*row)->pack != !weights)
             continue;
         if (!(*row)->is_product) {
             consider_windows(nest, choice, best);

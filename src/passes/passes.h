@@ -17,11 +17,15 @@
     X(places, TUNING | ADDS_WEIGHTS) \
     X(sums, REQUIRED) X(pack, TUNING) X(hoist, 0) X(fold, 0) \
     X(rows, 0) X(bands, 0) X(pairs, 0) X(split, REQUIRED | GLOBAL)
+#define GPU_PASSES(X) \
+    X(narrow, 0) X(absorb, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(attention, 0) \
+    X(sums, REQUIRED) X(order, 0) X(hoist, 0) X(fold, 0) X(rows, 0)
 // clang-format on
 
 #define DECLARE_PASS(name, flags) void name##_pass(Graph *graph);
 COMMON_PASSES(DECLARE_PASS)
 CPU_PASSES(DECLARE_PASS)
+GPU_PASSES(DECLARE_PASS)
 
 // What passes borrow from each other.
 typedef enum {
@@ -29,6 +33,7 @@ typedef enum {
     SWEEP_FINISHES,  // reductions into maps
     SWEEP_PROLOGUES, // maps into anything
     SWEEP_STATIC,    // static maps into static nests
+    SWEEP_OPERANDS,  // cheap maps into matrix products
 } Sweep;
 void substitute(Graph *graph, Sweep kind);
 void relocate_tensors(Graph *graph, bool has_layouts);

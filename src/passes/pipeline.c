@@ -20,10 +20,14 @@ typedef struct {
 } Pass;
 
 #define AS_ROW(name, flags) {#name, name##_pass, flags},
-static const Pass passes[] = {{.name = "build"}, COMMON_PASSES(AS_ROW) CPU_PASSES(AS_ROW)};
+#define BUILD {.name = "build"},
+static const Pass cpu_passes[] = {BUILD COMMON_PASSES(AS_ROW) CPU_PASSES(AS_ROW){0}};
+static const Pass gpu_passes[] = {BUILD COMMON_PASSES(AS_ROW) GPU_PASSES(AS_ROW){0}};
 
-const char *pass_name(int position) {
-    return position >= 0 && position < COUNT_OF(passes) ? passes[position].name : NULL;
+const char *pass_name(bool is_gpu, int position) {
+    int count = is_gpu ? COUNT_OF(gpu_passes) : COUNT_OF(cpu_passes);
+    return position >= 0 && position < count ? (is_gpu ? gpu_passes : cpu_passes)[position].name
+                                             : NULL;
 }
 
 static void dump(const Graph *graph, const PassOptions *options, const char *name) {
@@ -48,18 +52,19 @@ static void run_pass(const Pass *pass, Graph *graph) {
     scratch_release(graph->context);
 }
 
-// The pass with this name, or the last one for NULL.
-static const Pass *find_pass(const char *name) {
-    const Pass *pass = passes;
-    while (pass + 1 < passes + COUNT_OF(passes) && (!name || strcmp(name, pass->name) != 0))
+// The target's pass with this name, or its last one for NULL.
+static const Pass *find_pass(const PassOptions *options, const char *name) {
+    const Pass *pass = options->is_for_gpu ? gpu_passes : cpu_passes;
+    while (pass[1].name && (!name || strcmp(name, pass->name) != 0))
         pass++;
     return pass;
 }
 
 static void run_range(Graph *graph, const PassOptions *options, const Pass *first,
                       const Pass *last) {
-    Target target =
-        options->cpu ? *options->cpu : *find_target(options->is_for_size ? "micro" : "any");
+    Target target = options->is_for_gpu ? gpu_target
+                    : options->cpu      ? *options->cpu
+                                        : *find_target(options->is_for_size ? "micro" : "any");
     target.is_small = options->is_for_size;
     target.is_tuned &= !options->unoptimized;
     graph->pool->target = duplicate(graph->context, &target, 1, sizeof target);
@@ -78,12 +83,13 @@ static void run_range(Graph *graph, const PassOptions *options, const Pass *firs
 }
 
 void run_passes(Graph *graph, const PassOptions *options, const char *last) {
-    run_range(graph, options, passes, find_pass(last));
+    run_range(graph, options, find_pass(options, "build"), find_pass(options, last));
 }
 
 static Schedule *compile_from(Graph *graph, const PassOptions *options, const Pass *first) {
-    run_range(graph, options, first, find_pass(NULL));
-    Schedule *schedule = make_schedule(graph, options->threads);
+    run_range(graph, options, first, find_pass(options, NULL));
+    Schedule *schedule =
+        options->is_for_gpu ? make_gpu_schedule(graph) : make_schedule(graph, options->threads);
     plan_buffers(schedule);
     return schedule;
 }
@@ -104,8 +110,8 @@ static NodeList copy_nodes(Context *context, NodeList nodes) {
 
 // Doing without the copies that feed the routines costs the most time, so it comes last.
 static Schedule *compile_within_limit(Graph *graph, const PassOptions *options) {
-    const Pass *pack = find_pass("pack");
-    run_range(graph, options, passes, pack - 1);
+    const Pass *pack = find_pass(options, "pack");
+    run_range(graph, options, cpu_passes, pack - 1);
     Graph *unpacked = duplicate(graph->context, graph, 1, sizeof *graph);
     unpacked->nodes = copy_nodes(graph->context, graph->nodes);
     Schedule *schedule = compile_from(graph, options, pack);
@@ -116,12 +122,14 @@ static Schedule *compile_within_limit(Graph *graph, const PassOptions *options) 
         Schedule *other = compile_from(unpacked, &frugal, pack);
         schedule = other->workspace_bytes < schedule->workspace_bytes ? other : schedule;
     }
-    if (schedule->workspace_bytes > options->max_workspace)
-        refuse_limit(schedule, options->max_workspace);
     return schedule;
 }
 
 Schedule *compile_graph(Graph *graph, const PassOptions *options) {
-    return options->has_workspace_limit ? compile_within_limit(graph, options)
-                                        : compile_from(graph, options, passes);
+    Schedule *schedule = options->has_workspace_limit && !options->is_for_gpu
+                             ? compile_within_limit(graph, options)
+                             : compile_from(graph, options, find_pass(options, "build"));
+    if (options->has_workspace_limit && schedule->workspace_bytes > options->max_workspace)
+        refuse_limit(schedule, options->max_workspace);
+    return schedule;
 }

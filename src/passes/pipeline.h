@@ -10,6 +10,7 @@ typedef struct PassOptions {
     bool unoptimized;         // -O0
     bool is_for_size;         // -Os
     const struct Target *cpu; // NULL means "any", or "micro" with -Os
+    bool is_for_gpu;
     bool has_workspace_limit;
     int64_t max_workspace;
     bool makes_no_copies; // of run-time operands, even if that leaves a product to plain loops
@@ -23,8 +24,9 @@ typedef struct PassOptions {
     Text *dump;
 } PassOptions;
 
-// The name of each pass in turn, then NULL. The first, "build", changes nothing.
-const char *pass_name(int position);
+// The name of each pass for CPUs or for GPUs in turn, then NULL. The first, "build", changes
+// nothing.
+const char *pass_name(bool is_gpu, int position);
 
 // Runs the passes up to and including `last`, rewriting the graph in place.
 void run_passes(Graph *graph, const PassOptions *options, const char *last);

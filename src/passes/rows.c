@@ -4,6 +4,7 @@
 
 #include "base/integer.h"
 #include "passes/passes.h"
+#include "routines/gpu/spread.h"
 #include "tiling/group.h"
 
 enum {
@@ -32,8 +33,19 @@ typedef struct {
     bool is_settled; // a reduction has fixed what a row is, and later members must keep to that
 } Draft;
 
+// On a GPU a tile is one block's, which suits only the nests that read each cell about once.
+static bool is_light(const Nest *nest) {
+    Expr widest = widest_load(nest, nest->body, true);
+    double cells =
+        widest && !widest->tensor->is_static ? (double)shape_max_count(widest->tensor->shape) : 0;
+    return !((nest->body->has | nest_result(nest)->has) & HAS_CALL) &&
+           (nest_is_map(nest) || count_points(nest, ~(Axes)0) <= cells);
+}
+
 // Tiling would stream constant weights from memory once for each tile.
 static bool can_join(const Node *node, const Uses *uses) {
+    if (can_be_tiled(node, uses) && is_for_gpu(node->nest.pool))
+        return is_light(&node->nest);
     return can_be_tiled(node, uses) &&
            (!node->tuning || (node->tuning->routine == &routine_matmul &&
                               !tuned_weights(&node->nest)->tensor->is_static));
@@ -148,6 +160,18 @@ static AxisList tiled_axes(const Draft *draft) {
     return axes;
 }
 
+// A run for each thread, or one row. None if a few blocks would be left with much work.
+static int64_t rows_for_a_block(const Draft *draft, double rows) {
+    enum { MOST_POINTS = 16 * 1024 };
+    const Pool *pool = draft->members->node->nest.pool;
+    double each = 1;
+    for (const Member *member = draft->members; member < draft->members + draft->count; member++)
+        each = fmax(each, count_points(&member->node->nest, ~(Axes)0) / rows);
+    if (!draft->is_settled || (each > MOST_POINTS && 4 * rows < target_of(pool)->units))
+        return 0;
+    return larger((int64_t)fmin(RUN * BLOCK_THREADS / each, rows / target_of(pool)->units), 1);
+}
+
 // How many points of the shared axes a tile should have, for its largest tensor to stay in cache.
 // 0 if the group should start later.
 static int64_t choose_tile_rows(const Draft *draft) {
@@ -160,6 +184,8 @@ static int64_t choose_tile_rows(const Draft *draft) {
             points *= (double)first->node->nest.box.at[first->slices[k].axis]->high;
     for (const Member *member = first; member < first + draft->count; member++)
         largest = fmax(largest, (double)tensor_max_bytes(member->node->nest.output));
+    if (is_for_gpu(pool))
+        return rows_for_a_block(draft, points);
     // Without the copy of its weights, a product could be cut into rows too.
     if (first->node->purpose && least == 1 && largest / points > (double)second_cache(pool, 2))
         return 0;
@@ -187,6 +213,14 @@ static bool is_private(const Draft *draft, const Uses *use) {
     return !use->is_pinned && inside == use->readers.count;
 }
 
+// A GPU's temporaries are in shared memory, beside the scratch of a reduction.
+static bool has_room(const Group *group, DType dtype, Shape shape) {
+    int64_t bytes = saturating_multiply(shape_max_count(shape), dtype_bytes(dtype));
+    FOR_EACH (temporary, group->temporaries)
+        bytes = saturating_add(bytes, round_up(tensor_max_bytes(temporary), BUFFER_ALIGNMENT));
+    return !is_for_gpu(group->tile->pool) || bytes <= SHARED_BYTES / 2;
+}
+
 static Nest slice_member(GroupBuilder *builder, const Draft *draft, const Member *member,
                          const Uses *uses) {
     const Member *first = draft->members;
@@ -202,7 +236,8 @@ static Nest slice_member(GroupBuilder *builder, const Draft *draft, const Member
         restrict_axis(&nest, slice.axis, begin, leading.span == 1 ? span : index_min(span, left),
                       1);
     }
-    if (is_private(draft, &uses[nest.output->id]))
+    if (is_private(draft, &uses[nest.output->id]) &&
+        has_room(&builder->node->group, nest.output->dtype, shape))
         group_hold(builder, nest.output, shape, origin);
     group_localize(builder, &nest);
     return nest;

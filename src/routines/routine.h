@@ -7,16 +7,19 @@
 #include "ir/levels.h"
 #include "target/target.h"
 
-// Of the refinements that suit, the first wins.
+// Of the refinements that suit, the first wins. So does the first GPU routine that takes a node.
 // clang-format off
 #define ROUTINES(X) \
     X(matmul) X(matvec) X(winograd) X(paired) X(matmul_float64) X(matmul_int32) \
     X(integer_matmul) X(integer_winograd) X(integer_paired) \
-    X(depthwise) X(pool_sum) X(pool_max) X(pool_min) X(grouped) X(stencil) X(transpose)
+    X(depthwise) X(pool_sum) X(pool_max) X(pool_min) X(grouped) X(stencil) X(transpose) \
+    X(gpu_attention) X(gpu_find_set) X(gpu_scatter) X(gpu_map) X(gpu_product) X(gpu_window) \
+    X(gpu_reduce)
 // clang-format on
 
 typedef struct Routine Routine;
 typedef struct Kernel Kernel;
+struct Grid;
 
 // A tuned nest keeps its batch axes, its rows and one column axis, in that order, and reduces over
 // taps. Its body is an affine load of the input, times a load of the weights if it has them.
@@ -24,10 +27,11 @@ typedef struct Kernel Kernel;
 typedef struct Tuning {
     const Routine *routine;
     int batch_axes;
-    int side;            // of Winograd's patch of outputs
-    Tensor *zeros;       // what a tap outside the input reads, or NULL
-    Tensor *transformed; // what the routine reads in place of the weights, or NULL
-    Tensor *corrections; // see gk_operands
+    int side;                          // of Winograd's patch of outputs
+    Tensor *zeros;                     // what a tap outside the input reads, or NULL
+    Tensor *transformed;               // what the routine reads in place of the weights, or NULL
+    Tensor *corrections;               // see gk_operands
+    const struct Attention *attention; // what a group on gpu_attention computes
 } Tuning;
 
 // The function gk_NAME. Only `name` must be set.
@@ -75,6 +79,10 @@ struct Routine {
     void (*lower)(Kernel *kernel); // chooses the blocks; may be NULL
     // Each is tried in turn as the code runs. The last never declines.
     const Method *methods[MAX_METHODS];
+
+    // A GPU routine has just a name, and this: it fills in the grid of a node, or declines. The
+    // kernel should have work for so many multiprocessors.
+    bool (*spread)(const Node *node, int units, struct Grid *grid);
 };
 
 #define DECLARE_ROUTINE(name) extern const Routine routine_##name;

@@ -29,7 +29,16 @@ struct Kernel {
     Tensor *scratch;              // for each thread, or NULL
     LIST(const Method *) methods;
     bool is_general; // it calls the forms of those that are compiled once
+
+    const struct Grid *grid; // on a GPU, where only `node`, `flops` and `copies_base` apply besides
 };
+
+// Leaves out the nests that only define weights which a kernel reads in another form.
+NodeList nodes_to_run(Context *context, const Graph *graph);
+// The map that a scatter starts with.
+Nest base_copy(const Nest *scatter);
+// Whether the kernel is such a copy, and the plan has put the base and the output together.
+bool is_redundant(const Schedule *schedule, const Kernel *kernel);
 
 // The same nest on stand-ins.
 Nest flatten_nest(const Nest *nest);

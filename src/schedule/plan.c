@@ -20,8 +20,9 @@ static void place_weight(Planner *planner, Tensor *tensor) {
     if (buffer->space != SPACE_NONE)
         return;
     int64_t bytes = tensor_max_bytes(tensor);
+    int least = is_for_gpu(tensor->pool) ? 16 : 8;
     int64_t offset =
-        round_up(schedule->weight_bytes, bytes < BUFFER_ALIGNMENT ? 8 : BUFFER_ALIGNMENT);
+        round_up(schedule->weight_bytes, bytes < BUFFER_ALIGNMENT ? least : BUFFER_ALIGNMENT);
     *buffer = (Buffer){SPACE_WEIGHTS, schedule->weights.count, offset, 0};
     PUSH(planner->context, schedule->weights, tensor);
     schedule->weight_bytes = offset + bytes;
@@ -109,7 +110,7 @@ static void plan_step(Planner *planner, const Step *step, int number) {
             begin_lifetime(planner, output, number, 1);
 
     int copies = step->is_parallel ? planner->schedule->threads : 1;
-    if (node->kind == NODE_GROUP && !node->group.is_ordered)
+    if (node->kind == NODE_GROUP && !node->group.is_ordered && !step->is_on_device)
         plan_temporaries(planner, &node->group, number, copies);
     FOR_EACH (kernel, step->kernels)
         if (kernel->scratch)
@@ -202,5 +203,15 @@ void plan_buffers(Schedule *schedule) {
     for (int id = 0; id < tensors; id++)
         if (planner.lifetimes[id])
             schedule->buffers[id].offset = planner.lifetimes[id]->offset;
-    plan_next_states(schedule);
+    if (!is_for_gpu(graph->pool)) // there, each state has two memories, which swap
+        plan_next_states(schedule);
+}
+
+bool is_redundant(const Schedule *schedule, const Kernel *kernel) {
+    if (!kernel->copies_base)
+        return false;
+    Buffer base = schedule->buffers[kernel->node->nest.base->id];
+    Buffer output = schedule->buffers[kernel->node->nest.output->id];
+    return base.space == SPACE_WORKSPACE && output.space == SPACE_WORKSPACE &&
+           base.offset == output.offset;
 }

@@ -16,11 +16,15 @@ enum { SHARE_FLOPS = 1000 * 1000, MAX_SHARES_EACH = 16 };
 // From here up, a step's kind says so if it has no vectors.
 enum { HEAVY_POINTS = 16 * 1024 };
 
-static Kernel *lower_base_copy(const Node *node) {
-    const Nest *scatter = &node->nest;
+Nest base_copy(const Nest *scatter) {
     Nest copy = nest_over(scatter->pool, scatter->base->shape);
     copy.body = expr_load(scatter->base, copy.store);
     copy.output = scatter->output;
+    return copy;
+}
+
+static Kernel *lower_base_copy(const Node *node) {
+    Nest copy = base_copy(&node->nest);
     Kernel *kernel = lower_to_loops(node, ordered_loops(&copy), vector_cycles);
     kernel->copies_base = true;
     return kernel;
@@ -72,12 +76,11 @@ static const char *kernel_kind(const Kernel *kernel) {
     return expr_equals(kernel->node->nest.guard, 1) ? "matmul" : "convolution";
 }
 
-static Step make_step(Context *context, const Node *node, int threads);
-
 // Threads cannot take passes of their own over the members, so they share out each one.
 static Step make_repeating_step(Context *context, const Node *node, int threads) {
     bool is_loop = node->kind == NODE_LOOP;
     Step step = {.node = node,
+                 .entry_count = is_loop ? node->loop->entry.count : 0,
                  .kind = !is_loop                      ? "chain"
                          : node->loop->count->high > 1 ? "loop"
                                                        : "if"};
@@ -91,7 +94,7 @@ static Step make_repeating_step(Context *context, const Node *node, int threads)
     return step;
 }
 
-static Step make_step(Context *context, const Node *node, int threads) {
+Step make_step(Context *context, const Node *node, int threads) {
     if (node->kind == NODE_LOOP || (node->kind == NODE_GROUP && node->group.is_ordered))
         return make_repeating_step(context, node, threads);
     Step step = {.node = node, .kind = "check"};
@@ -115,8 +118,7 @@ static Step make_step(Context *context, const Node *node, int threads) {
     return step;
 }
 
-// Leaves out the nests that only define weights which a kernel reads in another form.
-static NodeList nodes_to_run(Context *context, const Graph *graph) {
+NodeList nodes_to_run(Context *context, const Graph *graph) {
     NodeList nodes = graph->nodes;
     nodes.items = duplicate(context, nodes.items, (size_t)nodes.count, sizeof(Node *));
     bool *is_read = NEW(context, bool, graph->pool->tensor_count);

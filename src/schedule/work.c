@@ -32,7 +32,7 @@ static double count_at(Shape shape, Sizes sizes) {
 
 // A kernel knows its work at the largest sizes.
 static double kernel_flops(const Kernel *kernel, Sizes sizes) {
-    Shape box = kernel->node->nest.box;
+    Shape box = kernel->node->kind == NODE_NEST ? kernel->node->nest.box : (Shape){0};
     return kernel->flops * (count_at(box, sizes) / fmax(count_at(box, (Sizes){0}), 1));
 }
 
@@ -43,12 +43,13 @@ static double count_bytes(TensorList tensors, double most_elements, Sizes sizes)
     return total;
 }
 
-static Cost loop_cost(Context *context, const Step *step, Sizes sizes) {
-    const Loop *loop = step->node->loop;
+// Of a loop or a launch.
+static Cost cost_of_parts(Context *context, const Step *step, Sizes sizes) {
+    double rounds = step->node->kind == NODE_LOOP ? size_at(step->node->loop->count, sizes) : 1;
     Cost total = {0};
     FOR_EACH (part, step->parts) {
         Cost cost = step_cost(context, &part, sizes.symbols, sizes.values);
-        double repeats = part_at < loop->entry.count ? 1 : size_at(loop->count, sizes);
+        double repeats = part_at < step->entry_count ? 1 : rounds;
         total.flops += cost.flops * repeats;
         total.bytes += cost.bytes * repeats;
     }
@@ -79,8 +80,8 @@ static double chain_flops(Context *context, const Step *step, int64_t tiles, Siz
 Cost step_cost(Context *context, const Step *step, ExprList symbols, const int64_t *values) {
     Sizes sizes = {symbols, values};
     const Node *node = step->node;
-    if (node->kind == NODE_LOOP)
-        return loop_cost(context, step, sizes);
+    if (node->kind == NODE_LOOP || (step->is_on_device && step->parts.count))
+        return cost_of_parts(context, step, sizes);
     double repeats = node->kind == NODE_GROUP ? size_at(node->group.tile_count, sizes) : 1;
     double points = node->kind == NODE_NEST ? count_at(node->nest.box, sizes) : INFINITY;
     Cost cost = {.bytes = count_bytes(kernel_inputs(context, node), points, sizes) +

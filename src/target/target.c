@@ -18,6 +18,8 @@ const Target targets[] = {
     {0},
 };
 
+const Target gpu_target = {"gpu", 1, 32, 512, .is_tuned = true, .units = 128};
+
 const Target *find_target(const char *name) {
     const Target *target = targets;
     while (target->name && strcmp(target->name, name) != 0)

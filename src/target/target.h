@@ -19,15 +19,21 @@ typedef struct Target {
     Features features;
     bool is_tuned; // reductions go to routines
     bool is_small; // -Os: nothing is traded for larger code or weights
+    int units;     // of a GPU: the multiprocessors that a launch should fill. 0 for a CPU.
 } Target;
 
 // The first is the default. Ends with a NULL name.
 extern const Target targets[];
 const Target *find_target(const char *name);
 
+// CUDA and OpenCL share one target. Its threads and shared memory are what nearly any device has.
+extern const Target gpu_target;
+enum { BLOCK_THREADS = 256, SHARED_BYTES = 32 * 1024 };
+
 static inline const Target *target_of(const Pool *pool) {
     return pool->target ? pool->target : targets;
 }
+static inline bool is_for_gpu(const Pool *pool) { return target_of(pool)->units > 0; }
 static inline bool target_has(const Pool *pool, Features features) {
     return !(features & ~target_of(pool)->features);
 }

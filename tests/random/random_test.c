@@ -71,6 +71,10 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
 
 Test(random, passes) { run_trials(METHOD_PASSES, 0, 150); }
 Test(random, cc) { run_trials(METHOD_CC, 1000, 12); }
+Test(random, opencl) {
+    SKIP_UNLESS(has_opencl(), "OpenCL");
+    run_trials(METHOD_OPENCL, 4000, 12);
+}
 Test(random, limited) { run_trials(METHOD_LIMITED, 3000, 100); }
 Test(random, tcc) { run_trials(METHOD_TCC, 2000, 300); }
 

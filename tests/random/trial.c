@@ -99,10 +99,12 @@ static void compare(Run *run, const Graph *graph, void *const *actual) {
 }
 
 static void check_passes(Run *run) {
-    for (int k = 1; pass_name(k); k++) {
+    bool is_for_gpu = run->trial.seed % 3 == 0;
+    for (int k = 1; pass_name(is_for_gpu, k); k++) {
         Graph *graph = build(run);
-        run->context.place = pass_name(k);
-        run_passes(graph, &(PassOptions){.verify = true}, pass_name(k));
+        run->context.place = pass_name(is_for_gpu, k);
+        run_passes(graph, &(PassOptions){.is_for_gpu = is_for_gpu, .verify = true},
+                   run->context.place);
         compare(run, graph, evaluated(graph, run->sizes, run->inputs));
     }
 }
@@ -122,6 +124,12 @@ static PassOptions choose_options(Run *run) {
     Random *random = &run->random;
     PassOptions options = {.verify = true};
     options.unoptimized = random_one_in(random, 8);
+    options.is_for_gpu = run->trial.method == METHOD_OPENCL;
+    if (options.is_for_gpu) {
+        run->context.place =
+            options.unoptimized ? "with --target opencl -O0" : "with --target opencl";
+        return options;
+    }
     options.threads = random_one_in(random, 4) ? random_between(random, 2, 3) : 1;
     options.no_winograd = random_one_in(random, 8);
     options.is_for_size = random_one_in(random, 8);
@@ -170,10 +178,19 @@ static void check_engine(Run *run) {
     for (int k = 0; k < graph->symbols.count; k++)
         sizes[k] = (size_t)run->sizes[k];
 
-    InstructionSet set = random_one_in(&run->random, 6) ? SET_BASELINE : best_instruction_set();
-    HostedEntry *entry =
-        run->trial.method == METHOD_CC ? load_with_cc(schedule) : load_with_tcc(schedule, set);
-    void *workspace = exact_copy(context, NULL, schedule->workspace_bytes);
+    HostedEntry *entry = NULL;
+    void *workspace = NULL;
+    if (options.is_for_gpu) {
+        const gk_hosted_device *code = load_for_gpu(schedule, PLATFORM_OPENCL, 0);
+        entry = code->run;
+        workspace =
+            open_gpu(context, code, 0, buffers.items + graph->inputs.count + graph->outputs.count);
+    } else {
+        InstructionSet set = random_one_in(&run->random, 6) ? SET_BASELINE : best_instruction_set();
+        entry =
+            run->trial.method == METHOD_CC ? load_with_cc(schedule) : load_with_tcc(schedule, set);
+        workspace = exact_copy(context, NULL, schedule->workspace_bytes);
+    }
     ENSURE(context, entry(buffers.items, workspace, sizes, NULL, NULL) == STATUS_OK);
     compare(run, graph, buffers.items + graph->inputs.count);
 }

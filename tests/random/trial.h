@@ -4,7 +4,7 @@
 
 #include "base/context.h"
 
-typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC, METHOD_LIMITED } Method;
+typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC, METHOD_LIMITED, METHOD_OPENCL } Method;
 
 typedef struct {
     const char *json;

@@ -3,6 +3,8 @@
 
 #include <stdio.h>
 
+#include "base/file.h"
+
 typedef struct {
     Context context;
     void (*body)(Context *);
@@ -31,4 +33,8 @@ void skip_for_want_of(const char *what) {
     fprintf(stderr, "[SKIP] %s/%s: this machine lacks %s\n", criterion_current_suite->name,
             criterion_current_test->name, what);
     cr_skip_test();
+}
+
+bool has_opencl(void) {
+    return file_exists("/etc/OpenCL/vendors") && strcmp(BUILD_FOLDER, "build") == 0;
 }

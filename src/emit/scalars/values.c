@@ -167,14 +167,17 @@ static const char *write_cast(Writer *writer, Expr e) {
     return wrap(context, e->dtype, value);
 }
 
+const char *decoded_element(Context *context, DType dtype, const char *element) {
+    if (dtype_info(dtype)->decode)
+        return format_string(context, "gk_decode_%s(%s)", dtype_name(dtype), element);
+    return dtype_info(dtype)->bits < 8 ? wrap(context, dtype, element) : element;
+}
+
 static const char *write_load(Writer *writer, Expr load) {
-    Context *context = writer->context;
     const char *offset = write_index(writer, load->operands[0]);
-    const char *element =
-        format_string(context, "%s[%s]", tensor_parameter(writer, load->tensor, false), offset);
-    if (dtype_info(load->dtype)->decode)
-        return format_string(context, "gk_decode_%s(%s)", dtype_name(load->dtype), element);
-    return dtype_info(load->dtype)->bits < 8 ? wrap(context, load->dtype, element) : element;
+    const char *tensor = tensor_parameter(writer, load->tensor, false);
+    return decoded_element(writer->context, load->dtype,
+                           format_string(writer->context, "%s[%s]", tensor, offset));
 }
 
 static const char *write_user_call(Writer *writer, Expr call) {
@@ -229,12 +232,22 @@ const char *write_scalar(Writer *writer, Expr e) {
     return define_local(writer, e, FORM_SCALAR, value_type(e->dtype), code);
 }
 
-void write_scalar_store(Writer *writer, const Tensor *tensor, Index offset, const char *value) {
-    const DTypeInfo *type = dtype_info(tensor->dtype);
+const char *encoded_element(Context *context, DType dtype, const char *value) {
+    const DTypeInfo *type = dtype_info(dtype);
     if (type->encode)
-        value = format_string(writer->context, "gk_encode_%s(%s)", type->name, value);
-    if (type->encode || !dtype_is_float(tensor->dtype))
-        value = format_string(writer->context, "(%s)%s", type->c_type, value);
+        value = format_string(context, "gk_encode_%s(%s)", type->name, value);
+    return type->encode || !dtype_is_float(dtype)
+               ? format_string(context, "(%s)%s", type->c_type, value)
+               : value;
+}
+
+void write_scalar_store(Writer *writer, const Tensor *tensor, Index offset, const char *value) {
     const char *place = write_index(writer, offset);
-    write_line(writer, "%s[%s] = %s;", tensor_parameter(writer, tensor, true), place, value);
+    write_line(writer, "%s[%s] = %s;", tensor_parameter(writer, tensor, true), place,
+               encoded_element(writer->context, tensor->dtype, value));
+}
+
+const char *bytes_code(Writer *writer, const Tensor *tensor) {
+    Size bytes = index_scale(shape_count(tensor->pool, tensor->shape), dtype_bytes(tensor->dtype));
+    return format_string(writer->context, "(size_t)%s", write_index_operand(writer, bytes));
 }

@@ -6,6 +6,7 @@
 #include "ops/shared/formula.h"
 #include "ops/shared/view.h"
 #include "shape/broadcast.h"
+#include "target/target.h"
 
 // A scan costs about half this many operations for each element.
 enum { SCAN_BLOCK = 16 };
@@ -143,7 +144,8 @@ Tensor *build_scan(Graph *graph, Combine combine, Tensor *x, int axis, bool excl
     x = build_flip(graph, x, flipped);
     Tensor *y = scan_forward(graph, combine, x, axis, exclusive, x->dtype);
     if (combine == COMBINE_SUM && dtype_computed(x->dtype) == DTYPE_FLOAT32 && !x->is_static &&
-        x->shape.at[axis]->high > SCAN_BLOCK && shape_max_count(x->shape) >= LONG_SCAN)
+        x->shape.at[axis]->high > SCAN_BLOCK && shape_max_count(x->shape) >= LONG_SCAN &&
+        !is_for_gpu(graph->pool))
         y = with_running_sums(graph, x, axis, exclusive, y);
     return build_flip(graph, y, flipped);
 }

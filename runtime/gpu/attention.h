@@ -15,9 +15,12 @@ void gk_template(void) {
     GK_LOCAL float *parts = powers + TILE_ROWS * POWER_PITCH; // a number from each thread of a row
     GK_LOCAL float *staged = parts + TILE_ROWS * 16;          // the keys, and then the values
     const int thread = GK_THREAD, down = thread / 16, across = thread % 16;
-    const size_t row_tiles = (size_t)(rows + TILE_ROWS - 1) / TILE_ROWS;
-    for (size_t tile = block; tile < batches * row_tiles; tile += blocks) {
+    const size_t row_tiles = (size_t)gk_most(rows - 1, 0) / TILE_ROWS + 1;
+    size_t tile = block;
+    do {
         const ptrdiff_t batch = tile / row_tiles, top = tile % row_tiles * TILE_ROWS;
+        const ptrdiff_t bottom = batch < batches ? rows : 0, end = batch < batches ? keys : 0;
+        ptrdiff_t first = 0;
         float totals[OWN_ROWS][OWN_COLUMNS] = {{0}}, sums[OWN_ROWS] = {0}, greatest[OWN_ROWS];
         GK_UNROLL
         for (int r = 0; r < OWN_ROWS; r++)
@@ -25,18 +28,18 @@ void gk_template(void) {
         GK_UNROLL_SOME
         for (int item = thread; item < TILE_ROWS * TERMS; item += GK_THREADS) {
             float value = 0;
-            if (item % TERMS < DEPTH && top + item / TERMS < rows)
+            if (item % TERMS < DEPTH && top + item / TERMS < bottom)
                 gk_hook_query(batch, top + item / TERMS, item % TERMS, &value);
             queries[item / TERMS * KEY_PITCH + item % TERMS] = value;
         }
         GK_NO_UNROLL
-        for (ptrdiff_t first = 0; first < keys; first += TILE_KEYS) {
+        do {
             GK_UNROLL_SOME
             for (int item = thread; item < TILE_KEYS * TERMS; item += GK_THREADS) {
                 const int key = KEY_ALONG ? item / TERMS : item % TILE_KEYS;
                 const int term = KEY_ALONG ? item % TERMS : item / TILE_KEYS;
                 float value = 0;
-                if (term < DEPTH && first + key < keys)
+                if (term < DEPTH && first + key < end)
                     gk_hook_key(batch, first + key, term, &value);
                 staged[key * KEY_PITCH + term] = value;
             }
@@ -57,7 +60,7 @@ void gk_template(void) {
                 GK_UNROLL
                 for (int k = 0; k < OWN_KEYS; k++) {
                     const ptrdiff_t row = top + r * 16 + down, key = first + k * 16 + across;
-                    if (row < rows && key < keys)
+                    if (row < bottom && key < end)
                         gk_hook_logit(batch, row, key, &logits[r][k]);
                     else
                         logits[r][k] = -INFINITY;
@@ -71,7 +74,7 @@ void gk_template(void) {
                 const int key = VALUE_ALONG ? item / COLUMNS : item % TILE_KEYS;
                 const int column = VALUE_ALONG ? item % COLUMNS : item / TILE_KEYS;
                 float value = 0;
-                if (column < WIDTH && first + key < keys)
+                if (column < WIDTH && first + key < end)
                     gk_hook_value(batch, first + key, column, &value);
                 staged[key * VALUE_PITCH + column] = value;
             }
@@ -108,7 +111,7 @@ void gk_template(void) {
                 }
             }
             GK_SYNC;
-        }
+        } while ((first += TILE_KEYS) < end);
         GK_UNROLL
         for (int r = 0; r < OWN_ROWS; r++)
             parts[r * GK_THREADS + thread] = sums[r];
@@ -123,10 +126,10 @@ void gk_template(void) {
             GK_UNROLL
             for (int c = 0; c < OWN_COLUMNS; c++) {
                 float mean = (ZEROES_NAN || keys == 0) && !(sum > 0) ? 0 : totals[r][c] * scale;
-                if (top + r * 16 + down < rows && across * OWN_COLUMNS + c < WIDTH)
+                if (top + r * 16 + down < bottom && across * OWN_COLUMNS + c < WIDTH)
                     gk_hook_finish(batch, top + r * 16 + down, across * OWN_COLUMNS + c, &mean);
             }
         }
         GK_SYNC;
-    }
+    } while ((tile += blocks) < batches * row_tiles);
 }

@@ -29,8 +29,8 @@ typedef ulong uint64_t;
 #define GK_RESTRICT restrict
 #define GK_THREAD ((int)get_local_id(0))
 #define GK_BLOCK ((int)get_group_id(0))
-#define GK_SYNC barrier(CLK_LOCAL_MEM_FENCE)
-#define GK_SYNC_ALL barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define GK_SYNC GK_BARRIER(CLK_LOCAL_MEM_FENCE)
+#define GK_SYNC_ALL GK_BARRIER(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #else
 typedef GK_INDEX ptrdiff_t;
 typedef GK_COUNT size_t;
@@ -44,6 +44,22 @@ typedef GK_COUNT size_t;
 #define GK_BLOCK ((int)blockIdx.x)
 #define GK_SYNC __syncthreads()
 #define GK_SYNC_ALL __syncthreads()
+
+#endif
+// GK_ENTER starts a path that only some blocks take, and GK_LEAVE ends one that returns. There PoCL
+// sends all threads the way of the first at two kinds of branch. One has nothing between it and a
+// barrier, so a fact that no other implies goes there. The arms of the other meet only in code that
+// paths share, so each path ends at a barrier of its own.
+#ifdef POCL_DEVICE_ADDRESS_BITS
+#define GK_ENTER __builtin_assume(get_global_offset(0) != __COUNTER__ + 1)
+#define GK_BARRIER(fences)                    \
+    __attribute__((nomerge)) barrier(fences); \
+    GK_ENTER
+#define GK_LEAVE __attribute__((nomerge)) return barrier(CLK_LOCAL_MEM_FENCE)
+#else
+#define GK_ENTER
+#define GK_BARRIER barrier
+#define GK_LEAVE return
 #endif
 #define GK_UNROLL _Pragma("unroll")
 #define GK_UNROLL_SOME _Pragma("unroll 4")

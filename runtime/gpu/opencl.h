@@ -79,25 +79,28 @@ GK_HOST void gk_fail_with_log(gk_driver *driver, gk_processor device) {
     free(text);
 }
 
-// Quantizing needs the division that a CPU has, which OpenCL leaves optional.
+// Quantizing needs the division that a CPU has, which OpenCL leaves optional. Oclgrind cannot run
+// all that its optimizer makes.
 GK_HOST void gk_build(gk_driver *driver, gk_processor device) {
     uint64_t floats = 0;
     int32_t error = 0;
+    char name[1024] = "", options[128];
+    GK_CALL(clGetDeviceInfo, device, GK_CL_DEVICE_NAME, sizeof name, name, 0);
     GK_CALL(clGetDeviceInfo, device, GK_CL_DEVICE_SINGLE_FP_CONFIG, sizeof floats, &floats, 0);
     driver->program = clCreateProgramWithSource(driver->owner, sizeof gk_source / sizeof *gk_source,
                                                 (const char **)gk_source, 0, &error);
     if (!gk_check(driver, error, "clCreateProgramWithSource"))
         return;
-    error = clBuildProgram(driver->program, 1, &device,
-                           floats & GK_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
-                               ? "-w -cl-std=CL1.2 -cl-fp32-correctly-rounded-divide-sqrt"
-                               : "-w -cl-std=CL1.2",
-                           0, 0);
+    snprintf(options, sizeof options, "-w -cl-std=CL1.2%s%s",
+             floats & GK_CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT
+                 ? " -cl-fp32-correctly-rounded-divide-sqrt"
+                 : "",
+             memcmp(name, "Oclgrind", 8) == 0 ? " -cl-opt-disable" : "");
+    error = clBuildProgram(driver->program, 1, &device, options, 0, 0);
     if (error == GK_CL_BUILD_PROGRAM_FAILURE)
         gk_fail_with_log(driver, device);
     gk_check(driver, error, "clBuildProgram");
     for (int k = 0; k < GK_ENTRIES && !driver->report.status; k++) {
-        char name[32];
         snprintf(name, sizeof name, "gk_entry_%d", k);
         driver->entries[k] = clCreateKernel(driver->program, name, &error);
         gk_check(driver, error, "clCreateKernel");

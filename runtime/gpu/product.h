@@ -25,27 +25,30 @@ void gk_template(void) {
     GK_LOCAL number *staged = (GK_LOCAL number *)scratch; // [TILE_TERMS][the rows, the columns]
     const int thread = GK_THREAD, slice = thread / (DOWN * ACROSS);
     const int down = thread / ACROSS % DOWN, across = thread % ACROSS;
-    const size_t row_tiles = (size_t)(rows + TILE_ROWS - 1) / TILE_ROWS;
-    const size_t column_tiles = (size_t)(columns + TILE_COLUMNS - 1) / TILE_COLUMNS;
-    for (size_t tile = block; tile < batches * row_tiles * column_tiles; tile += blocks) {
+    const size_t row_tiles = (size_t)gk_most(rows - 1, 0) / TILE_ROWS + 1;
+    const size_t column_tiles = (size_t)gk_most(columns - 1, 0) / TILE_COLUMNS + 1;
+    size_t tile = block;
+    do {
         const ptrdiff_t batch = tile / row_tiles / column_tiles;
-        const ptrdiff_t top = tile % row_tiles * TILE_ROWS;
+        const ptrdiff_t top = tile % row_tiles * TILE_ROWS, bottom = batch < batches ? rows : 0;
         const ptrdiff_t left = tile / row_tiles % column_tiles * TILE_COLUMNS;
+        const ptrdiff_t right = batch < batches ? columns : 0;
+        ptrdiff_t first = 0;
         number totals[OWN_ROWS][OWN_COLUMNS] = {{0}};
         GK_NO_UNROLL
-        for (ptrdiff_t first = 0; first < terms + TILE_TERMS; first += TILE_TERMS) {
+        do {
             number lefts[LEFT_EACH][LEFT_RUN] = {{0}}, rights[RIGHT_EACH][RIGHT_RUN] = {{0}};
             GK_UNROLL
             for (int k = 0; k < LEFT_EACH; k++) {
                 const gk_cell at = gk_find_cell(k, TILE_ROWS, LEFT_RUN, LEFT_ALONG);
-                if (at.term < TILE_TERMS && first + at.term < terms && top + at.own < rows)
+                if (at.term < TILE_TERMS && first + at.term < terms && top + at.own < bottom)
                     gk_hook_left(batch, (size_t)(top + at.own) / ROW_RUN,
                                  (size_t)(first + at.term) / LEFT_TERM_RUN, lefts[k]);
             }
             GK_UNROLL
             for (int k = 0; k < RIGHT_EACH; k++) {
                 const gk_cell at = gk_find_cell(k, TILE_COLUMNS, RIGHT_RUN, RIGHT_ALONG);
-                if (at.term < TILE_TERMS && first + at.term < terms && left + at.own < columns)
+                if (at.term < TILE_TERMS && first + at.term < terms && left + at.own < right)
                     gk_hook_right(batch, (size_t)(left + at.own) / COLUMN_RUN,
                                   (size_t)(first + at.term) / RIGHT_TERM_RUN, rights[k]);
             }
@@ -84,7 +87,7 @@ void gk_template(void) {
                         rights[n / RIGHT_RUN][n % RIGHT_RUN];
             }
             GK_SYNC;
-        }
+        } while ((first += TILE_TERMS) < terms + TILE_TERMS);
         GK_NO_UNROLL
         for (int square = 0; square < OWN_ROWS * OWN_COLUMNS / 16; square++) {
             enum { WIDTH = ACROSS * 4, CELLS = DOWN * 4 * WIDTH, SQUARES_ACROSS = OWN_COLUMNS / 4 };
@@ -105,10 +108,10 @@ void gk_template(void) {
                 GK_UNROLL
                 for (int n = 0; n < SLICES * FINISH_RUN; n++)
                     sums[n % FINISH_RUN] += staged[n / FINISH_RUN * CELLS + cell + n % FINISH_RUN];
-                if (row < rows && column < columns)
+                if (row < bottom && column < right)
                     gk_hook_finish(batch, row, (size_t)column / FINISH_RUN, sums);
             }
             GK_SYNC;
         }
-    }
+    } while ((tile += blocks) < batches * row_tiles * column_tiles);
 }

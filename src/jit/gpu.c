@@ -1,9 +1,11 @@
 // The engines for GPUs. Both run the code that a generated file has: libtcc compiles that for
 // OpenCL, and nvcc that for CUDA. A driver is loaded when it is first asked for, and stays, as its
 // threads do.
+#define _GNU_SOURCE // for RTLD_DEFAULT
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jit/cc.h"
 #include "jit/engine.h"
@@ -27,17 +29,22 @@ static void *find_symbol(Context *context, void *library, const char *name) {
 
 static const gk_hosted_device *load_for_opencl(const Schedule *schedule) {
     Context *context = schedule->graph->context;
-    void *library = load_driver(context, "OpenCL", "libOpenCL.so.1");
+    // One that the process has already, such as a checker's, comes first.
+    void *library = dlsym(RTLD_DEFAULT, "clGetPlatformIDs")
+                        ? RTLD_DEFAULT
+                        : load_driver(context, "OpenCL", "libOpenCL.so.1");
     SymbolList symbols = {0};
 #define BIND(Result, name, ...) \
     PUSH(context, symbols, (Symbol){#name, find_symbol(context, library, #name)});
     GK_OPENCL_FUNCTIONS(BIND)
     PUSH(context, symbols, (Symbol){"calloc", (const void *)calloc});
+    PUSH(context, symbols, (Symbol){"memcmp", (const void *)memcmp});
     PUSH(context, symbols, (Symbol){"free", (const void *)free});
     PUSH(context, symbols, (Symbol){"snprintf", (const void *)snprintf});
     Text source = {.context = context};
     text_add(&source,
              "typedef ptrdiff_t intptr_t;\nvoid *calloc(size_t, size_t);\nvoid free(void *);\n"
+             "int memcmp(const void *, const void *, size_t);\n"
              "int snprintf(char *, size_t, const char *, ...);\n");
     Dialect dialect = link_to_library(schedule, "", &symbols);
     emit_hosted_gpu(schedule, PLATFORM_OPENCL, &dialect, &source);

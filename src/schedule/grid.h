@@ -1,5 +1,9 @@
 // A node as a GPU runs it. Every kernel works on any number of blocks of BLOCK_THREADS threads:
 // they take its tiles or items in turn. So one block can also run it alone.
+//
+// Drivers that run a block as loops between barriers, as PoCL does, copy all the code that follows
+// a barrier which may be skipped. So a loop with barriers goes round at least once, even with no
+// work.
 #ifndef GRAPHCC_SCHEDULE_GRID_H
 #define GRAPHCC_SCHEDULE_GRID_H
 

@@ -3,7 +3,9 @@
 #include "tests/random/generator.h"
 
 #include <inttypes.h>
+#include <jansson.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
 #include "ir/print.h"
@@ -405,8 +407,9 @@ static void add_first_input(Generator *g) {
     add_input(g, item);
 }
 
-const char *random_graph(Context *context, uint64_t seed) {
-    Generator g = {.context = context, .random = {seed}, .is_network = seed % 8 == 0};
+static const char *graph_named_from(Context *context, uint64_t seed, int first_name) {
+    Generator g = {
+        .context = context, .names = first_name, .random = {seed}, .is_network = seed % 8 == 0};
     g.is_quantized = one_in(&g, g.is_network ? 3 : 8);
     add_first_input(&g);
     int latest = 0;
@@ -424,4 +427,24 @@ const char *random_graph(Context *context, uint64_t seed) {
         if (item_at == latest || (item.name[0] == 'v' && one_in(&g, 6)))
             text_printf(&outputs, "%s'%s'", outputs.length ? "," : "", item.name);
     return graph_json(&g, true, text_string(&outputs));
+}
+
+const char *random_graph(Context *context, uint64_t seed) {
+    return graph_named_from(context, seed, 0);
+}
+
+const char *random_graphs(Context *context, uint64_t first_seed, int count) {
+    enum { NAMES_EACH = 100000 };
+    json_t *all = json_loads(random_graph(context, first_seed), 0, NULL), *list = NULL;
+    for (int k = 1; k < count; k++) {
+        json_t *graph = json_loads(
+            graph_named_from(context, first_seed + (uint64_t)k, k * NAMES_EACH), 0, NULL);
+        const char *key = NULL;
+        json_object_foreach(graph, key, list) json_array_extend(json_object_get(all, key), list);
+        json_decref(graph);
+    }
+    char *text = json_dumps(all, JSON_COMPACT);
+    json_decref(all);
+    context_defer(context, free, text);
+    return text;
 }

@@ -12,7 +12,10 @@
 #include "tests/random/trial.h"
 #include "tests/support/harness.h"
 
-enum { SHRINKING_SECONDS = 20 };
+enum {
+    SHRINKING_SECONDS = 20,
+    GRAPHS_AT_ONCE = 10, // for OpenCL, which takes long to build even the least program
+};
 
 typedef struct {
     Context context;
@@ -31,7 +34,9 @@ static bool shows_fault(const char *json, void *data) {
 static void try_seed(void *argument) {
     Attempt *attempt = argument;
     Trial *trial = &attempt->trial;
-    trial->json = random_graph(&attempt->context, trial->seed);
+    trial->json = trial->method == METHOD_OPENCL
+                      ? random_graphs(&attempt->context, trial->seed, GRAPHS_AT_ONCE)
+                      : random_graph(&attempt->context, trial->seed);
     if (getenv("RANDOM_SHOW"))
         fprintf(stderr, "seed %" PRIu64 "\n%s\n", trial->seed, trial->json);
     attempt->verdict = run_trial(*trial, true);
@@ -52,12 +57,13 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
     first = setting("RANDOM_SEED", first);
     count = setting("RANDOM_COUNT", count);
     uint64_t counts[VERDICT_COUNT] = {0};
-    for (uint64_t seed = first; seed < first + count; seed++) {
+    uint64_t each = method == METHOD_OPENCL ? GRAPHS_AT_ONCE : 1;
+    for (uint64_t seed = first; seed < first + count; seed += each) {
         Attempt attempt = {.trial = {.seed = seed, .method = method}};
         context_try(&attempt.context, try_seed, &attempt);
         cr_expect_neq(attempt.verdict, VERDICT_FAULT, "seed %" PRIu64 " %s", seed,
                       attempt.context.failure ? attempt.context.message : "shows a fault");
-        counts[attempt.verdict]++;
+        counts[attempt.verdict] += each;
         context_free(&attempt.context);
     }
     if (getenv("RANDOM_COUNT"))
@@ -66,14 +72,16 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
                 " refuse their inputs, %" PRIu64 " show faults\n",
                 counts[VERDICT_AGREES], counts[VERDICT_ROUNDS], counts[VERDICT_REFUSED],
                 counts[VERDICT_FAULT]);
-    cr_expect_geq(counts[VERDICT_AGREES], count * 9 / 10, "too few graphs were compared");
+    // Of several graphs at once, one may well differ by rounding.
+    cr_expect_geq(counts[VERDICT_AGREES] + (each > 1 ? counts[VERDICT_ROUNDS] : 0), count * 9 / 10,
+                  "too few graphs were compared");
 }
 
 Test(random, passes) { run_trials(METHOD_PASSES, 0, 150); }
 Test(random, cc) { run_trials(METHOD_CC, 1000, 12); }
 Test(random, opencl) {
     SKIP_UNLESS(has_opencl(), "OpenCL");
-    run_trials(METHOD_OPENCL, 4000, 12);
+    run_trials(METHOD_OPENCL, 4000, 40);
 }
 Test(random, limited) { run_trials(METHOD_LIMITED, 3000, 100); }
 Test(random, tcc) { run_trials(METHOD_TCC, 2000, 300); }

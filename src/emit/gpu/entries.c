@@ -131,8 +131,9 @@ static void write_check(Entry *entry, const Node *node) {
     write_line(writer, "if (!holds && GK_THREAD == 0) control[%d] = %d;", !stops,
                (int)node->check.status);
     if (stops)
-        write_line(writer, "if (!holds) return;");
+        write_line(writer, "if (!holds) GK_LEAVE;");
     write_close(writer);
+    write_line(writer, "GK_ENTER;");
 }
 
 static void write_step(Entry *entry, const Step *step, const char *block, const char *blocks);
@@ -144,11 +145,13 @@ static void write_group(Entry *entry, const Step *step, const char *block, const
                size_code(entry, group->tile_count), blocks);
     if (!expr_is_constant(group->tile))
         bind_local(writer, group->tile, FORM_SCALAR, "tile");
+    write_line(writer, "GK_ENTER;");
     FOR_EACH (kernel, step->kernels) {
         write_kernel(entry, kernel, group->temporaries, "0, 1");
         write_line(writer, "GK_SYNC_ALL;");
     }
     write_close(writer);
+    write_line(writer, "GK_ENTER;");
 }
 
 static void write_loop(Entry *entry, const Step *step) {
@@ -164,6 +167,7 @@ static void write_loop(Entry *entry, const Step *step) {
             if (!expr_is_constant(loop->counter))
                 bind_local(writer, loop->counter, FORM_SCALAR,
                            format_string(entry->context, "(ptrdiff_t)%s", counter));
+            write_line(writer, "GK_ENTER;");
         }
         if (k == step->entry_count && !expr_equals(loop->condition, 1)) {
             write_line(writer, "if (!%s) break;", value_code(entry, step->node, loop->condition));
@@ -175,6 +179,7 @@ static void write_loop(Entry *entry, const Step *step) {
         }
     }
     write_close(writer);
+    write_line(writer, "GK_ENTER;");
 }
 
 static void write_step(Entry *entry, const Step *step, const char *block, const char *blocks) {
@@ -215,11 +220,12 @@ static Size count_blocks(const Schedule *schedule, const Step *step) {
     return index_max(index_min(blocks, index_constant(pool, MOST_BLOCKS)), index_constant(pool, 0));
 }
 
-// Returns the blocks of them all.
+// Returns the blocks of them all. A block leaves when its strand is done.
 static Size write_strands(Entry *entry, StepList parts) {
     Writer *writer = &entry->writer;
     Pool *pool = entry->code->schedule->graph->pool;
     Size first = index_constant(pool, 0);
+    int left = parts.count;
     FOR_EACH (head, parts) {
         StepList strand = {0};
         FOR_EACH (part, parts)
@@ -233,17 +239,16 @@ static Size write_strands(Entry *entry, StepList parts) {
             index_is(blocks, 1)
                 ? "0"
                 : format_string(entry->context, "(int)(GK_BLOCK - (%s))", size_code(entry, first));
-        const char *count = size_code(entry, blocks), *begin = size_code(entry, first);
         first = index_add(first, blocks);
-        if (strand.count < parts.count)
-            write_open(writer, "if (GK_BLOCK >= %s && GK_BLOCK < %s)", begin,
-                       size_code(entry, first));
+        left -= strand.count;
+        if (left)
+            write_open(writer, "if (GK_BLOCK < %s)", size_code(entry, first));
         FOR_EACH (part, strand) {
-            if (part_at)
-                write_line(writer, "GK_SYNC_ALL;");
-            write_step(entry, &part, block, count);
+            write_line(writer, part_at ? "GK_SYNC_ALL;" : "GK_ENTER;");
+            write_step(entry, &part, block, size_code(entry, blocks));
         }
-        if (strand.count < parts.count)
+        write_line(writer, "GK_LEAVE;");
+        if (left)
             write_close(writer);
     }
     return first;
@@ -309,7 +314,9 @@ Launch define_entry(DeviceCode *code, const Step *step) {
         .blocks = write_strands(&entry, is_shared ? step->parts : (StepList){(Step *)step, 1, 1})};
     Text head = {.context = context}, body = head;
     append_prologue(&body, &entry, &launch);
-    text_add(&body, text_string(&entry.writer.text));
+    const char *steps = text_string(&entry.writer.text);
+    bool has_barriers = entry.shared_bytes || strstr(steps, "GK_SYNC");
+    text_add(&body, has_barriers ? steps : replaced(context, steps, "GK_LEAVE", "return"));
     ENSURE(context, entry.shared_bytes <= SHARED_BYTES);
     if (launch.memories.count + launch.numbers.count > MOST_PARAMETERS)
         fail(context, "%s: a kernel for a GPU can take at most %d tensors and sizes",

@@ -256,10 +256,8 @@ static void write_points(Writer *writer, const Grid *grid) {
     } else {
         write_line(writer, "const int member = GK_THREAD %c %d;", "/%"[grid->is_team_adjacent],
                    grid -> is_team_adjacent ? grid -> team : each);
-        write_open(writer,
-                   "for (ptrdiff_t first = (ptrdiff_t)block * %d; first < %s; first += "
-                   "(ptrdiff_t)blocks * %d)",
-                   each, items, each);
+        write_line(writer, "ptrdiff_t first = (ptrdiff_t)block * %d;", each);
+        write_open(writer, "do");
         write_line(writer, "const ptrdiff_t i0 = first + GK_THREAD %c %d;",
                    "%/"[grid->is_team_adjacent], grid -> is_team_adjacent ? grid -> team : each);
     }
@@ -270,6 +268,8 @@ static void write_points(Writer *writer, const Grid *grid) {
     else
         write_reduction(writer, grid, format_string(writer->context, "i0 < %s", items));
     close_blocks(writer, writer->depth - 1);
+    if (grid->team > 1)
+        write_line(writer, "while ((first += (ptrdiff_t)blocks * %d) < %s);", each, items);
 }
 
 const char *define_grid(Functions *functions, const Kernel *kernel, TensorList shared,

@@ -28,7 +28,7 @@ void gk_template(void) {
         if (k >= found)
             gk_hook_position(k, &zero);
     }
-    if (thread == 0)
+    if (GK_WORK(blocks, thread == 0))
         gk_hook_found(&found);
     GK_SYNC;
 }

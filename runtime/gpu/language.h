@@ -29,8 +29,8 @@ typedef ulong uint64_t;
 #define GK_RESTRICT restrict
 #define GK_THREAD ((int)get_local_id(0))
 #define GK_BLOCK ((int)get_group_id(0))
-#define GK_SYNC GK_BARRIER(CLK_LOCAL_MEM_FENCE)
-#define GK_SYNC_ALL GK_BARRIER(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define GK_SYNC barrier(CLK_LOCAL_MEM_FENCE)
+#define GK_SYNC_ALL barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #else
 typedef GK_INDEX ptrdiff_t;
 typedef GK_COUNT size_t;
@@ -44,23 +44,20 @@ typedef GK_COUNT size_t;
 #define GK_BLOCK ((int)blockIdx.x)
 #define GK_SYNC __syncthreads()
 #define GK_SYNC_ALL __syncthreads()
+#endif
 
-#endif
-// GK_ENTER starts a path that only some blocks take, and GK_LEAVE ends one that returns. There PoCL
-// sends all threads the way of the first at two kinds of branch. One has nothing between it and a
-// barrier, so a fact that no other implies goes there. The arms of the other meet only in code that
-// paths share, so each path ends at a barrier of its own.
+// PoCL runs a block as loops between barriers, and goes wrong around a barrier that may be skipped.
+// So there a block goes through all the code, with no work in that which is not its own.
 #ifdef POCL_DEVICE_ADDRESS_BITS
-#define GK_ENTER __builtin_assume(get_global_offset(0) != __COUNTER__ + 1)
-#define GK_BARRIER(fences)                    \
-    __attribute__((nomerge)) barrier(fences); \
-    GK_ENTER
-#define GK_LEAVE __attribute__((nomerge)) return barrier(CLK_LOCAL_MEM_FENCE)
+#define GK_ENTERS(is_busy) 1
+#define GK_WORK(is_busy, amount) ((is_busy) ? (amount) : 0)
+#define GK_STOP stopped = 1
 #else
-#define GK_ENTER
-#define GK_BARRIER barrier
-#define GK_LEAVE return
+#define GK_ENTERS(is_busy) (is_busy)
+#define GK_WORK(is_busy, amount) (amount)
+#define GK_STOP return
 #endif
+
 #define GK_UNROLL _Pragma("unroll")
 #define GK_UNROLL_SOME _Pragma("unroll 4")
 #define GK_NO_UNROLL _Pragma("unroll 1")
@@ -82,12 +79,10 @@ GK_RUN(uint8_t);
 typedef struct {
     int own, term;
 } gk_cell;
-GK_DEVICE gk_cell gk_find_cell(int k, unsigned size, unsigned run, int is_along_terms) {
+GK_DEVICE void gk_find_cell(gk_cell *cell, int k, unsigned size, unsigned run, int is_along_terms) {
     const unsigned item = k * GK_THREADS + GK_THREAD, near = 8 / run;
-    gk_cell cell;
-    cell.own = is_along_terms ? item / near % size : item * run % size;
-    cell.term = is_along_terms ? item / near / size * 8 + item % near * run : item * run / size;
-    return cell;
+    cell->own = is_along_terms ? item / near % size : item * run % size;
+    cell->term = is_along_terms ? item / near / size * 8 + item % near * run : item * run / size;
 }
 
 // The hardware converts float16.

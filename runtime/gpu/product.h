@@ -40,14 +40,16 @@ void gk_template(void) {
             number lefts[LEFT_EACH][LEFT_RUN] = {{0}}, rights[RIGHT_EACH][RIGHT_RUN] = {{0}};
             GK_UNROLL
             for (int k = 0; k < LEFT_EACH; k++) {
-                const gk_cell at = gk_find_cell(k, TILE_ROWS, LEFT_RUN, LEFT_ALONG);
+                gk_cell at;
+                gk_find_cell(&at, k, TILE_ROWS, LEFT_RUN, LEFT_ALONG);
                 if (at.term < TILE_TERMS && first + at.term < terms && top + at.own < bottom)
                     gk_hook_left(batch, (size_t)(top + at.own) / ROW_RUN,
                                  (size_t)(first + at.term) / LEFT_TERM_RUN, lefts[k]);
             }
             GK_UNROLL
             for (int k = 0; k < RIGHT_EACH; k++) {
-                const gk_cell at = gk_find_cell(k, TILE_COLUMNS, RIGHT_RUN, RIGHT_ALONG);
+                gk_cell at;
+                gk_find_cell(&at, k, TILE_COLUMNS, RIGHT_RUN, RIGHT_ALONG);
                 if (at.term < TILE_TERMS && first + at.term < terms && left + at.own < right)
                     gk_hook_right(batch, (size_t)(left + at.own) / COLUMN_RUN,
                                   (size_t)(first + at.term) / RIGHT_TERM_RUN, rights[k]);
@@ -72,15 +74,16 @@ void gk_template(void) {
             GK_SYNC;
             GK_UNROLL
             for (int n = 0; n < LEFT_EACH * LEFT_RUN; n++) {
-                const gk_cell at = gk_find_cell(n / LEFT_RUN, TILE_ROWS, LEFT_RUN, LEFT_ALONG);
+                gk_cell at;
+                gk_find_cell(&at, n / LEFT_RUN, TILE_ROWS, LEFT_RUN, LEFT_ALONG);
                 if (at.term < TILE_TERMS)
                     staged[at.term * PITCH + at.own + n % LEFT_RUN * (LEFT_ALONG ? PITCH : 1)] =
                         lefts[n / LEFT_RUN][n % LEFT_RUN];
             }
             GK_UNROLL
             for (int n = 0; n < RIGHT_EACH * RIGHT_RUN; n++) {
-                const gk_cell at =
-                    gk_find_cell(n / RIGHT_RUN, TILE_COLUMNS, RIGHT_RUN, RIGHT_ALONG);
+                gk_cell at;
+                gk_find_cell(&at, n / RIGHT_RUN, TILE_COLUMNS, RIGHT_RUN, RIGHT_ALONG);
                 if (at.term < TILE_TERMS)
                     staged[at.term * PITCH + TILE_ROWS + at.own +
                            n % RIGHT_RUN * (RIGHT_ALONG ? PITCH : 1)] =

@@ -1,9 +1,8 @@
 // A node as a GPU runs it. Every kernel works on any number of blocks of BLOCK_THREADS threads:
 // they take its tiles or items in turn. So one block can also run it alone.
 //
-// Drivers that run a block as loops between barriers, as PoCL does, copy all the code that follows
-// a barrier which may be skipped. So a loop with barriers goes round at least once, even with no
-// work.
+// No barrier may be skipped, so a loop that has one goes round at least once. With `blocks` 0 there
+// is no work: see GK_WORK in runtime/gpu/language.h.
 #ifndef GRAPHCC_SCHEDULE_GRID_H
 #define GRAPHCC_SCHEDULE_GRID_H
 

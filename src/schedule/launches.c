@@ -18,7 +18,7 @@ enum {
     SMALL_POINTS = 64 * 1024,
     MOST_PARAMETERS = 100, // of the 128 that any OpenCL device takes
     MOST_PARTS = 48,
-    MOST_FORKS = 3, // see count_forks
+
 };
 
 typedef struct {
@@ -80,16 +80,6 @@ static int count_parameters(Context *context, const Node *node) {
     return count;
 }
 
-// The places where barriers may be skipped, each of which can double the code: see grid.h.
-static int count_forks(Context *context, const Node *node) {
-    int count = node->kind == NODE_LOOP ||
-                (node->kind == NODE_GROUP && !expr_is_constant(node->group.tile_count));
-    if (node->kind == NODE_LOOP)
-        FOR_EACH_OF (member, loop_nodes(context, node->loop))
-            count += count_forks(context, member);
-    return count;
-}
-
 bool needs_device(const Schedule *schedule, Expr value) {
     FOR_EACH_OF (symbol, expr_find(value, OP_SYMBOL))
         if (LIST_HAS(schedule->device_sizes, symbol))
@@ -100,8 +90,7 @@ bool needs_device(const Schedule *schedule, Expr value) {
 static bool goes_to_device(const Planner *planner, const Node *node) {
     if (node->kind == NODE_LOOP)
         return is_small(planner->context, node) &&
-               count_parameters(planner->context, node) <= MOST_PARAMETERS &&
-               count_forks(planner->context, node) <= MOST_FORKS;
+               count_parameters(planner->context, node) <= MOST_PARAMETERS;
     return !needs_host(node) &&
            (!node_value(node) || needs_device(planner->schedule, node_value(node)));
 }
@@ -183,7 +172,7 @@ typedef struct {
     LIST(Part) parts;
     TensorSet tensors;
     int loose_parameters; // those inside loops
-    int forks;
+
 } Launch;
 
 // Several nests may write one tensor, but never the same cells.
@@ -202,13 +191,11 @@ static bool can_share(const Part *part) {
 static bool join(Context *context, Launch *launch, Part part) {
     uint64_t strands = 0;
     int loose = part.step.node->kind == NODE_LOOP ? count_parameters(context, part.step.node) : 0;
-    int forks = part.is_small ? count_forks(context, part.step.node) : 0;
-    if (launch->parts.count &&
-        (launch->parts.count == MOST_PARTS || launch->forks + forks > MOST_FORKS ||
-         !can_share(&part) || !can_share(launch->parts.items) ||
-         launch->tensors.list.count + launch->loose_parameters + loose + part.reads.count +
-                 part.writes.count >
-             MOST_PARAMETERS))
+    if (launch->parts.count && (launch->parts.count == MOST_PARTS || !can_share(&part) ||
+                                !can_share(launch->parts.items) ||
+                                launch->tensors.list.count + launch->loose_parameters + loose +
+                                        part.reads.count + part.writes.count >
+                                    MOST_PARAMETERS))
         return false;
     FOR_EACH (earlier, launch->parts) {
         if (!must_follow(&part, &earlier))
@@ -225,7 +212,6 @@ static bool join(Context *context, Launch *launch, Part part) {
     tensor_set_add_all(&launch->tensors, part.reads, NULL);
     tensor_set_add_all(&launch->tensors, part.writes, NULL);
     launch->loose_parameters += loose;
-    launch->forks += forks;
     return true;
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     Writer writer; // its parameters are the tensors in global memory, and the host's sizes
     bool uses_control, has_results;
     int shared_bytes;
+    const char *is_busy; // whether this block has work at this point: see GK_WORK
 } Entry;
 
 Place find_place(const Schedule *schedule, const Tensor *tensor) {
@@ -94,15 +95,16 @@ static const char *list_arguments(Entry *entry, ParameterList parameters, Tensor
     return text_string(&text);
 }
 
-static void write_kernel(Entry *entry, const Kernel *kernel, TensorList shared,
+static void write_kernel(Entry *entry, const Kernel *kernel, TensorList shared, const char *block,
                          const char *blocks) {
     const Grid *grid = kernel->grid;
     ParameterList parameters;
     const char *function = define_grid(&entry->code->functions, kernel, shared, &parameters);
     int64_t scratch = shared_offset(shared, shared.count);
     entry->shared_bytes = (int)larger(entry->shared_bytes, scratch + grid->scratch_bytes);
-    write_line(&entry->writer, "%s(%s, %s, shared + %" PRId64 ");", function,
-               list_arguments(entry, parameters, shared), blocks, scratch);
+    write_line(&entry->writer, "%s(%s, GK_WORK(%s, %s), GK_WORK(%s, %s), shared + %" PRId64 ");",
+               function, list_arguments(entry, parameters, shared), entry->is_busy, block,
+               entry->is_busy, blocks, scratch);
     entry->code->needs_wide_indices |= !is_narrow(grid->blocks);
     if (!grid->template)
         note_nest(entry->code, &grid->nest);
@@ -124,62 +126,64 @@ static void write_check(Entry *entry, const Node *node) {
     bool stops = node->check.status == STATUS_SIZE;
     entry->uses_control = entry->has_results = true;
     write_open(writer, "%s", "");
-    write_line(writer, "const int holds = (int)%s;",
+    write_line(writer, "const int fails = GK_WORK(%s, !%s);", entry->is_busy,
                value_code(entry, node, node->check.condition));
     if (stops)
         write_line(writer, "GK_SYNC_ALL;");
-    write_line(writer, "if (!holds && GK_THREAD == 0) control[%d] = %d;", !stops,
+    write_line(writer, "if (fails && GK_THREAD == 0) control[%d] = %d;", !stops,
                (int)node->check.status);
     if (stops)
-        write_line(writer, "if (!holds) GK_LEAVE;");
+        write_line(writer, "if (fails) GK_STOP;");
     write_close(writer);
-    write_line(writer, "GK_ENTER;");
+}
+
+// Opens code for the blocks where `condition` holds. Returns the name of its value.
+static const char *open_branch(Entry *entry, const char *condition) {
+    Writer *writer = &entry->writer;
+    const char *name = format_string(entry->context, "takes%d", writer->depth);
+    write_line(writer, "const int %s = GK_WORK(%s, %s);", name, entry->is_busy, condition);
+    write_open(writer, "if (GK_ENTERS(%s))", name);
+    entry->is_busy = format_string(entry->context, "!stopped && %s", name);
+    return name;
 }
 
 static void write_step(Entry *entry, const Step *step, const char *block, const char *blocks);
 
-static void write_group(Entry *entry, const Step *step, const char *block, const char *blocks) {
+// The tiles of a group, or the rounds of a loop.
+static void write_rounds(Entry *entry, const Step *step, const char *first, const char *stride) {
     Writer *writer = &entry->writer;
-    const Group *group = &step->node->group;
-    write_open(writer, "for (ptrdiff_t tile = %s; tile < %s; tile += %s)", block,
-               size_code(entry, group->tile_count), blocks);
-    if (!expr_is_constant(group->tile))
-        bind_local(writer, group->tile, FORM_SCALAR, "tile");
-    write_line(writer, "GK_ENTER;");
-    FOR_EACH (kernel, step->kernels) {
-        write_kernel(entry, kernel, group->temporaries, "0, 1");
+    const Group *group = step->node->kind == NODE_GROUP ? &step->node->group : NULL;
+    const Loop *loop = group ? NULL : step->node->loop;
+    const char *was_busy = entry->is_busy;
+    const char *round = format_string(entry->context, "round%d", writer->depth);
+    Size count = group ? group->tile_count : loop->count,
+         counter = group ? group->tile : loop->counter;
+    write_open(writer, "for (%s %s = %s;; %s += %s)", group ? "ptrdiff_t" : "int64_t", round, first,
+               round, stride);
+    const char *goes_on = format_string(entry->context, "%s < %s", round,
+                                        expr_is_constant(count) ? write_index(writer, count)
+                                                                : size_code(entry, count));
+    if (!expr_is_constant(counter))
+        bind_local(writer, counter, FORM_SCALAR,
+                   format_string(entry->context, "(ptrdiff_t)%s", round));
+    bool has_condition = loop && !expr_equals(loop->condition, 1);
+    if (has_condition)
+        goes_on = format_string(entry->context, "%s && %s", goes_on,
+                                value_code(entry, step->node, loop->condition));
+    const char *takes = open_branch(entry, goes_on);
+    if (has_condition)
+        write_line(writer, "GK_SYNC_ALL;");
+    for (int k = step->entry_count; k < (group ? step->kernels.count : step->parts.count); k++) {
+        if (group)
+            write_kernel(entry, step->kernels.items[k], group->temporaries, "0", "1");
+        else
+            write_step(entry, &step->parts.items[k], "0", "1");
         write_line(writer, "GK_SYNC_ALL;");
     }
     write_close(writer);
-    write_line(writer, "GK_ENTER;");
-}
-
-static void write_loop(Entry *entry, const Step *step) {
-    Writer *writer = &entry->writer;
-    const Loop *loop = step->node->loop;
-    for (int k = 0; k <= step->parts.count; k++) {
-        if (k == step->entry_count) {
-            const char *counter = format_string(entry->context, "step%d", writer->depth);
-            write_open(writer, "for (int64_t %s = 0; %s < %s; %s++)", counter, counter,
-                       expr_is_constant(loop->count) ? write_index(writer, loop->count)
-                                                     : size_code(entry, loop->count),
-                       counter);
-            if (!expr_is_constant(loop->counter))
-                bind_local(writer, loop->counter, FORM_SCALAR,
-                           format_string(entry->context, "(ptrdiff_t)%s", counter));
-            write_line(writer, "GK_ENTER;");
-        }
-        if (k == step->entry_count && !expr_equals(loop->condition, 1)) {
-            write_line(writer, "if (!%s) break;", value_code(entry, step->node, loop->condition));
-            write_line(writer, "GK_SYNC_ALL;");
-        }
-        if (k < step->parts.count) {
-            write_step(entry, &step->parts.items[k], "0", "1");
-            write_line(writer, "GK_SYNC_ALL;");
-        }
-    }
+    write_line(writer, "if (!%s) break;", takes);
     write_close(writer);
-    write_line(writer, "GK_ENTER;");
+    entry->is_busy = was_busy;
 }
 
 static void write_step(Entry *entry, const Step *step, const char *block, const char *blocks) {
@@ -188,19 +192,22 @@ static void write_step(Entry *entry, const Step *step, const char *block, const 
         write_check(entry, node);
     } else if (node->kind == NODE_MEASURE) {
         entry->has_results = true;
-        write_line(&entry->writer, "if (GK_THREAD == 0) %s = %s;",
+        write_line(&entry->writer, "if (GK_WORK(%s, GK_THREAD == 0)) %s = %s;", entry->is_busy,
                    size_cell(entry, node->measure.symbol),
                    value_code(entry, node, node->measure.value));
     } else if (node->kind == NODE_LOOP) {
-        write_loop(entry, step);
+        for (int k = 0; k < step->entry_count; k++) {
+            write_step(entry, &step->parts.items[k], "0", "1");
+            write_line(&entry->writer, "GK_SYNC_ALL;");
+        }
+        write_rounds(entry, step, "0", "1");
     } else if (node->kind == NODE_GROUP && !node->tuning) {
-        write_group(entry, step, block, blocks);
+        write_rounds(entry, step, block, blocks);
     } else {
         FOR_EACH (kernel, step->kernels) {
             if (is_redundant(entry->code->schedule, kernel))
                 continue;
-            write_kernel(entry, kernel, (TensorList){0},
-                         format_string(entry->context, "%s, %s", block, blocks));
+            write_kernel(entry, kernel, (TensorList){0}, block, blocks);
             if (kernel_at + 1 < step->kernels.count)
                 write_line(&entry->writer, "GK_SYNC_ALL;");
         }
@@ -220,12 +227,11 @@ static Size count_blocks(const Schedule *schedule, const Step *step) {
     return index_max(index_min(blocks, index_constant(pool, MOST_BLOCKS)), index_constant(pool, 0));
 }
 
-// Returns the blocks of them all. A block leaves when its strand is done.
+// Returns the blocks of them all.
 static Size write_strands(Entry *entry, StepList parts) {
     Writer *writer = &entry->writer;
     Pool *pool = entry->code->schedule->graph->pool;
     Size first = index_constant(pool, 0);
-    int left = parts.count;
     FOR_EACH (head, parts) {
         StepList strand = {0};
         FOR_EACH (part, parts)
@@ -239,17 +245,21 @@ static Size write_strands(Entry *entry, StepList parts) {
             index_is(blocks, 1)
                 ? "0"
                 : format_string(entry->context, "(int)(GK_BLOCK - (%s))", size_code(entry, first));
-        first = index_add(first, blocks);
-        left -= strand.count;
-        if (left)
-            write_open(writer, "if (GK_BLOCK < %s)", size_code(entry, first));
+        Size end = index_add(first, blocks);
+        const char *own = strand.count == parts.count
+                              ? "1"
+                              : format_string(entry->context, "GK_BLOCK >= %s && GK_BLOCK < %s",
+                                              size_code(entry, first), size_code(entry, end));
+        first = end;
+        write_open(writer, "%s", "");
+        entry->is_busy = "!stopped";
+        open_branch(entry, own);
         FOR_EACH (part, strand) {
-            write_line(writer, part_at ? "GK_SYNC_ALL;" : "GK_ENTER;");
+            if (part_at)
+                write_line(writer, "GK_SYNC_ALL;");
             write_step(entry, &part, block, size_code(entry, blocks));
         }
-        write_line(writer, "GK_LEAVE;");
-        if (left)
-            write_close(writer);
+        close_blocks(writer, 2);
     }
     return first;
 }
@@ -270,7 +280,7 @@ static void append_prologue(Text *text, Entry *entry, Launch *launch) {
     text_printf(text,
                 "    GK_SHARED int64_t words[%d] __attribute__((aligned(16)));\n"
                 "    GK_LOCAL unsigned char *shared = (GK_LOCAL unsigned char *)words;\n    "
-                "(void)shared;\n",
+                "int stopped = 0;\n    (void)shared, (void)stopped;\n",
                 entry->shared_bytes / 8 + !entry->shared_bytes);
     FOR_EACH (parameter, entry->writer.parameters) {
         if (parameter.symbol) {
@@ -294,7 +304,7 @@ static void append_prologue(Text *text, Entry *entry, Launch *launch) {
         text_printf(text, "    GK_GLOBAL int64_t *control = (GK_GLOBAL int64_t *)m%d;\n",
                     add_memory(context, launch, arguments + MEMORY_CONTROL));
     if (entry->code->may_stop)
-        text_add(text, "    if (control[0])\n        return;\n");
+        text_add(text, "    if (control[0])\n        GK_STOP;\n");
 }
 
 bool may_stop(const Step *step) {
@@ -308,15 +318,13 @@ bool may_stop(const Step *step) {
 Launch define_entry(DeviceCode *code, const Step *step) {
     const Graph *graph = code->schedule->graph;
     Context *context = graph->context;
-    Entry entry = {code, context, writer_new(context), false, false, 0};
+    Entry entry = {code, context, writer_new(context), false, false, 0, NULL};
     bool is_shared = step->node->kind == NODE_GROUP && step->parts.count;
     Launch launch = {
         .blocks = write_strands(&entry, is_shared ? step->parts : (StepList){(Step *)step, 1, 1})};
     Text head = {.context = context}, body = head;
     append_prologue(&body, &entry, &launch);
-    const char *steps = text_string(&entry.writer.text);
-    bool has_barriers = entry.shared_bytes || strstr(steps, "GK_SYNC");
-    text_add(&body, has_barriers ? steps : replaced(context, steps, "GK_LEAVE", "return"));
+    text_add(&body, text_string(&entry.writer.text));
     ENSURE(context, entry.shared_bytes <= SHARED_BYTES);
     if (launch.memories.count + launch.numbers.count > MOST_PARAMETERS)
         fail(context, "%s: a kernel for a GPU can take at most %d tensors and sizes",

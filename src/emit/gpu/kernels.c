@@ -13,9 +13,9 @@
 #define PASSED "\003"
 
 enum {
-    RADIX = 8,
-    SHORT_STEP = 64
-}; // the sums that one member adds up; the nodes of a body to unroll
+    RADIX = 8,       // the sums that one member adds up
+    SHORT_STEP = 64, // the most nodes in a body that is unrolled
+};
 
 int find_tensor(TensorList tensors, const Tensor *tensor) {
     FOR_EACH (known, tensors)
@@ -72,8 +72,8 @@ static void write_lanes(Writer *writer, const Nest *nest, Expr value, int axis, 
     load_runs(writer, values);
     for (int lane = 0; lane < values.count; lane++) {
         Expr own = values.items[lane];
-        FOR_EACH (accumulator,
-                  accumulators) { // a cell that no tensor has, so that each lane has its own
+        FOR_EACH (accumulator, accumulators) {
+            // A cell that no tensor has, so that each lane has its own.
             Tensor *cells =
                 tensor_new(nest->pool, accumulator->dtype, TUPLE(index_constant(nest->pool, 1)));
             Expr total = expr_load(cells, TUPLE(index_constant(nest->pool, 0)));
@@ -132,7 +132,9 @@ static const char *write_template(Writer *writer, const Grid *grid) {
     if (strstr(body, "number"))
         write_line(writer, "typedef %s number;", dtype_info(grid->number)->c_type);
     FOR_EACH (setting, grid->settings)
-        write_line(writer, *setting.name < 'a' ? "enum { %s = %s };" : "const ptrdiff_t %s = %s;",
+        write_line(writer,
+                   *setting.name < 'a' ? "enum { %s = %s };"
+                                       : "const ptrdiff_t %s = GK_WORK(blocks, %s);",
                    setting.name, write_index(writer, setting.value));
     text_add(&writer->text, body);
     return hooks;
@@ -210,7 +212,7 @@ static void write_meeting(Writer *writer, const Grid *grid) {
     write_line(writer, "GK_SYNC;");
 }
 
-static void write_reduction(Writer *writer, const Grid *grid, const char *is_real) {
+static void write_reduction(Writer *writer, const Grid *grid) {
     const Nest *nest = &grid->nest;
     const char *initial = write_scalar(writer, nest->initial);
     Expr identity = combine_identity(nest->pool, nest->combine, nest->body->dtype);
@@ -221,12 +223,12 @@ static void write_reduction(Writer *writer, const Grid *grid, const char *is_rea
     for (int lane = 0; lane < count_lanes(nest, LANE_AXIS); lane++)
         write_line(writer, "totals[%d] = %s;", lane, initial);
     if (grid->team > 1)
-        write_open(writer, "if (%s)", is_real);
+        write_open(writer, "if (i0 < items)");
     write_terms(writer, grid);
     if (grid->team > 1) {
         write_close(writer);
         write_meeting(writer, grid);
-        write_open(writer, "if (member == 0 && %s)", is_real);
+        write_open(writer, "if (member == 0 && i0 < items)");
     }
     write_line(writer, "(void)totals[0];");
     write_stores(writer, nest, nest->finish, LANE_AXIS, "totals");
@@ -246,30 +248,31 @@ static void write_scatter(Writer *writer, const Grid *grid) {
 // With a team, all the threads of a block go round together, for the sake of the barriers.
 static void write_points(Writer *writer, const Grid *grid) {
     const Nest *nest = &grid->nest;
-    int each = BLOCK_THREADS / grid->team;
-    const char *items = write_index(writer, nest->box.at[ITEM_AXIS]);
+    bool is_adjacent = grid->is_team_adjacent;
+    int each = BLOCK_THREADS / grid->team, near = is_adjacent ? grid->team : each;
+    write_line(writer, "const ptrdiff_t items = GK_WORK(blocks, %s);",
+               write_index(writer, nest->box.at[ITEM_AXIS]));
     if (grid->team == 1) {
         write_open(writer,
-                   "for (ptrdiff_t i0 = (ptrdiff_t)block * %d + GK_THREAD; i0 < %s; i0 += "
+                   "for (ptrdiff_t i0 = (ptrdiff_t)block * %d + GK_THREAD; i0 < items; i0 += "
                    "(ptrdiff_t)blocks * %d)",
-                   each, items, each);
+                   each, each);
     } else {
-        write_line(writer, "const int member = GK_THREAD %c %d;", "/%"[grid->is_team_adjacent],
-                   grid -> is_team_adjacent ? grid -> team : each);
+        write_line(writer, "const int member = GK_THREAD %c %d;", is_adjacent ? '%' : '/', near);
         write_line(writer, "ptrdiff_t first = (ptrdiff_t)block * %d;", each);
         write_open(writer, "do");
-        write_line(writer, "const ptrdiff_t i0 = first + GK_THREAD %c %d;",
-                   "%/"[grid->is_team_adjacent], grid -> is_team_adjacent ? grid -> team : each);
+        write_line(writer, "const ptrdiff_t i0 = first + GK_THREAD %c %d;", is_adjacent ? '/' : '%',
+                   near);
     }
     if (nest_is_map(nest))
         write_stores(writer, nest, nest->body, LANE_AXIS, NULL);
     else if (nest_is_scatter(nest))
         write_scatter(writer, grid);
     else
-        write_reduction(writer, grid, format_string(writer->context, "i0 < %s", items));
+        write_reduction(writer, grid);
     close_blocks(writer, writer->depth - 1);
     if (grid->team > 1)
-        write_line(writer, "while ((first += (ptrdiff_t)blocks * %d) < %s);", each, items);
+        write_line(writer, "while ((first += (ptrdiff_t)blocks * %d) < items);", each);
 }
 
 const char *define_grid(Functions *functions, const Kernel *kernel, TensorList shared,

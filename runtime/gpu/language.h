@@ -34,7 +34,7 @@ typedef ulong uint64_t;
 #else
 typedef GK_INDEX ptrdiff_t;
 typedef GK_COUNT size_t;
-#define GK_ENTRY static __global__ void __launch_bounds__(GK_THREADS)
+#define GK_ENTRY static __global__ void __launch_bounds__(GK_THREADS, 1)
 #define GK_DEVICE static __device__ __forceinline__ __attribute__((unused))
 #define GK_GLOBAL
 #define GK_LOCAL

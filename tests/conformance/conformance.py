@@ -283,6 +283,8 @@ def main() -> int:
     parser.add_argument("patterns", nargs="*", default=["*"], help="of the cases to run")
     parser.add_argument("--graphcc", default="build/graphcc")
     parser.add_argument("--cc-every", type=int, default=1, help="cases, to use the C compiler too")
+    parser.add_argument("--gpu", choices=["opencl", "cuda"], help="to use instead of the CPU")
+    parser.add_argument("--every", type=int, default=1, help="to run just one case in so many")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     parser.add_argument("--table", type=Path, help="where to write the support table")
     options = parser.parse_args()
@@ -290,11 +292,11 @@ def main() -> int:
 
     def run(number: int, case: TestCase) -> Result:
         engines = ["tcc"] if number % options.cc_every else ["tcc", "cc"]
-        return run_case(case, options.graphcc, engines)
+        return run_case(case, options.graphcc, [options.gpu] if options.gpu else engines)
 
     cases = [
         c for c in backend_cases() if any(fnmatch.fnmatch(c.name, p) for p in options.patterns)
-    ]
+    ][:: options.every]
     with ThreadPoolExecutor(options.jobs) as pool:
         results = list(pool.map(run, range(len(cases)), cases))
     failures = [result for result in results if result.outcome == FAILED]

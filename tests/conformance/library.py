@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-ENGINES = ["tcc", "cc"]
+ENGINES = ["tcc", "cc", "opencl", "cuda"]
 BAD_INPUT = 1
 GUARD = np.full(64, 0xA5, np.uint8)  # follows each output
 
@@ -81,7 +81,7 @@ class Library:
 
             loaded = make("model", "model_load_memory", model, c_size_t(len(model)), b"model.onnx")
             settings = make("options", "options_new")
-            for option in options:
+            for option in options + [f"--target={engine}"] * (engine in ("opencl", "cuda")):
                 self.call("options_set", settings, *option[2:].encode().split(b"=", 1))
             program = make("program", "compile", loaded, settings)
             self.call("jit", program, ENGINES.index(engine))

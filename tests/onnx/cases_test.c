@@ -26,6 +26,11 @@ CONTEXT_TEST(onnx_cases, pass_on_threads) { for_each_case(context, VERIFY " --th
 
 CONTEXT_TEST(onnx_cases, pass_when_built_by_cc) { for_each_case(context, VERIFY " --engine cc"); }
 
+CONTEXT_TEST(onnx_cases, on_a_gpu) {
+    NEEDS_GPU();
+    for_each_case(context, VERIFY " --engine $GPU_ENGINE");
+}
+
 CONTEXT_TEST(onnx_cases, pass_after_conversion_to_json) {
     for_each_case(context, "graphcc convert \"$case/model.onnx\" -o converted.json && " VERIFY
                            " --model converted.json");

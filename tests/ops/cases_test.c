@@ -42,9 +42,19 @@ CONTEXT_TEST(op_cases, on_tcc) { check_cases(context, samples, RUNNER_TCC); }
 CONTEXT_TEST(op_cases, on_cc) { check_cases(context, samples, RUNNER_CC); }
 CONTEXT_TEST(op_cases, unoptimized) { check_cases(context, samples, RUNNER_UNOPTIMIZED); }
 
+CONTEXT_TEST(op_cases, on_a_gpu) {
+    NEEDS_GPU();
+    check_cases(context, samples, RUNNER_GPU);
+}
+
 CONTEXT_TEST(op_edges, on_the_evaluator) { check_cases(context, edges, RUNNER_EVALUATOR); }
 CONTEXT_TEST(op_edges, on_tcc) { check_cases(context, edges, RUNNER_TCC); }
 CONTEXT_TEST(op_edges, unoptimized) { check_cases(context, edges, RUNNER_UNOPTIMIZED); }
+
+CONTEXT_TEST(op_edges, on_a_gpu) {
+    NEEDS_GPU();
+    check_cases(context, edges, RUNNER_GPU);
+}
 
 // Tile and gradients have tests of their own.
 CONTEXT_TEST(op_edges, cover_every_operator) {

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Many random graphs through one engine, shared between the processors.
-# usage: campaign.sh tcc|limited|opencl|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]
+# usage: campaign.sh tcc|limited|opencl|cuda|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]
 set -eu
 engine=$1 count=$2 first=${3:-100000} jobs=${4:-$(nproc)}
 
@@ -15,13 +15,14 @@ sanitized() {
 
 test=$engine compiler=${CC:-cc} preload=
 case $engine in
-tcc | limited | opencl | cc) ;;
+tcc | limited | cc) ;;
+opencl | cuda) test=gpu && export GPU_ENGINE="$engine" ;;
 gcc) sanitized gcc && preload=$(gcc -print-file-name=libasan.so) ;;
 clang)
     sanitized clang -shared-libasan
     preload=$(clang -print-file-name="libclang_rt.asan-$(uname -m).so")
     ;;
-*) echo "usage: $0 tcc|limited|opencl|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
+*) echo "usage: $0 tcc|limited|opencl|cuda|cc|gcc|clang COUNT [FIRST_SEED [JOBS]]" >&2 && exit 2 ;;
 esac
 
 cache=$(mktemp -d)

@@ -34,7 +34,7 @@ static bool shows_fault(const char *json, void *data) {
 static void try_seed(void *argument) {
     Attempt *attempt = argument;
     Trial *trial = &attempt->trial;
-    trial->json = trial->method == METHOD_OPENCL
+    trial->json = trial->method == METHOD_GPU
                       ? random_graphs(&attempt->context, trial->seed, GRAPHS_AT_ONCE)
                       : random_graph(&attempt->context, trial->seed);
     if (getenv("RANDOM_SHOW"))
@@ -57,7 +57,7 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
     first = setting("RANDOM_SEED", first);
     count = setting("RANDOM_COUNT", count);
     uint64_t counts[VERDICT_COUNT] = {0};
-    uint64_t each = method == METHOD_OPENCL ? GRAPHS_AT_ONCE : 1;
+    uint64_t each = method == METHOD_GPU ? GRAPHS_AT_ONCE : 1;
     for (uint64_t seed = first; seed < first + count; seed += each) {
         Attempt attempt = {.trial = {.seed = seed, .method = method}};
         context_try(&attempt.context, try_seed, &attempt);
@@ -79,9 +79,9 @@ static void run_trials(Method method, uint64_t first, uint64_t count) {
 
 Test(random, passes) { run_trials(METHOD_PASSES, 0, 150); }
 Test(random, cc) { run_trials(METHOD_CC, 1000, 12); }
-Test(random, opencl) {
-    SKIP_UNLESS(has_opencl(), "OpenCL");
-    run_trials(METHOD_OPENCL, 4000, 40);
+Test(random, gpu) {
+    NEEDS_GPU();
+    run_trials(METHOD_GPU, 4010, 40);
 }
 Test(random, limited) { run_trials(METHOD_LIMITED, 3000, 100); }
 Test(random, tcc) { run_trials(METHOD_TCC, 2000, 300); }

@@ -124,10 +124,9 @@ static PassOptions choose_options(Run *run) {
     Random *random = &run->random;
     PassOptions options = {.verify = true};
     options.unoptimized = random_one_in(random, 8);
-    options.is_for_gpu = run->trial.method == METHOD_OPENCL;
+    options.is_for_gpu = run->trial.method == METHOD_GPU;
     if (options.is_for_gpu) {
-        run->context.place =
-            options.unoptimized ? "with --target opencl -O0" : "with --target opencl";
+        run->context.place = options.unoptimized ? "with a GPU -O0" : "with a GPU";
         return options;
     }
     options.threads = random_one_in(random, 4) ? random_between(random, 2, 3) : 1;
@@ -181,7 +180,7 @@ static void check_engine(Run *run) {
     HostedEntry *entry = NULL;
     void *workspace = NULL;
     if (options.is_for_gpu) {
-        const gk_hosted_device *code = load_for_gpu(schedule, PLATFORM_OPENCL, 0);
+        const gk_hosted_device *code = load_for_gpu(schedule, gpu_platform(), 0);
         entry = code->run;
         workspace =
             open_gpu(context, code, 0, buffers.items + graph->inputs.count + graph->outputs.count);

@@ -4,7 +4,7 @@
 
 #include "base/context.h"
 
-typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC, METHOD_LIMITED, METHOD_OPENCL } Method;
+typedef enum { METHOD_PASSES, METHOD_TCC, METHOD_CC, METHOD_LIMITED, METHOD_GPU } Method;
 
 typedef struct {
     const char *json;

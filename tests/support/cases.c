@@ -34,7 +34,9 @@ ArrayList case_arrays(Context *context, json_t *tensors) {
 ArrayList run_with(Graph *graph, Runner runner, ArrayList inputs) {
     if (runner == RUNNER_EVALUATOR)
         return run_evaluator(graph, NULL, inputs);
-    PassOptions options = {.unoptimized = runner == RUNNER_UNOPTIMIZED, .verify = true};
+    PassOptions options = {.unoptimized = runner == RUNNER_UNOPTIMIZED,
+                           .is_for_gpu = runner == RUNNER_GPU,
+                           .verify = true};
     return run_engine(compile_graph(graph, &options), runner == RUNNER_CC ? ENGINE_CC : ENGINE_TCC,
                       NULL, inputs);
 }

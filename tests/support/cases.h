@@ -13,7 +13,7 @@ json_t *load_cases(Context *context, const char *path);
 Array case_array(Context *context, const json_t *tensor);
 ArrayList case_arrays(Context *context, json_t *tensors);
 
-typedef enum { RUNNER_EVALUATOR, RUNNER_TCC, RUNNER_CC, RUNNER_UNOPTIMIZED } Runner;
+typedef enum { RUNNER_EVALUATOR, RUNNER_TCC, RUNNER_CC, RUNNER_UNOPTIMIZED, RUNNER_GPU } Runner;
 // Compiles a freshly built graph with fixed sizes, if need be, and runs it.
 ArrayList run_with(Graph *graph, Runner runner, ArrayList inputs);
 

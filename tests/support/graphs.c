@@ -63,13 +63,12 @@ ArrayList run_evaluator(const Graph *graph, const int64_t *sizes, ArrayList inpu
     return outputs;
 }
 
-ArrayList run_engine(const Schedule *schedule, Engine engine, const int64_t *sizes,
-                     ArrayList inputs) {
-    return run_entry(schedule, engine_load(schedule, engine), sizes, inputs);
+Platform gpu_platform(void) {
+    return strcmp(gpu_engine(), "cuda") ? PLATFORM_OPENCL : PLATFORM_CUDA;
 }
 
-ArrayList run_entry(const Schedule *schedule, HostedEntry *entry, const int64_t *sizes,
-                    ArrayList inputs) {
+static ArrayList run_code(const Schedule *schedule, HostedEntry *entry, const gk_hosted_device *gpu,
+                          const int64_t *sizes, ArrayList inputs) {
     const Graph *graph = schedule->graph;
     Context *context = graph->context;
     ArrayList outputs = arrays_for(graph, graph->outputs, sizes);
@@ -82,10 +81,24 @@ ArrayList run_entry(const Schedule *schedule, HostedEntry *entry, const int64_t 
 
     size_t bytes = (size_t)schedule->workspace_bytes;
     void *workspace = memset(buffer_allocate(context, bytes), 0xff, bytes);
-    int status = entry(buffers, workspace, values, NULL, NULL);
+    void *device = gpu ? open_gpu(context, gpu, 0, buffers + inputs.count + outputs.count) : NULL;
+    int status = entry(buffers, gpu ? device : workspace, values, NULL, NULL);
     buffer_free(context, workspace);
     cr_assert_eq(status, STATUS_OK, "the engine gave status %d", status);
     return outputs;
+}
+
+ArrayList run_entry(const Schedule *schedule, HostedEntry *entry, const int64_t *sizes,
+                    ArrayList inputs) {
+    return run_code(schedule, entry, NULL, sizes, inputs);
+}
+
+ArrayList run_engine(const Schedule *schedule, Engine engine, const int64_t *sizes,
+                     ArrayList inputs) {
+    if (!is_for_gpu(schedule->graph->pool))
+        return run_entry(schedule, engine_load(schedule, engine), sizes, inputs);
+    const gk_hosted_device *gpu = load_for_gpu(schedule, gpu_platform(), 0);
+    return run_code(schedule, gpu->run, gpu, sizes, inputs);
 }
 
 void expect_close(ArrayList actual, ArrayList expected, double tolerance) {

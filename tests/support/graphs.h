@@ -16,7 +16,9 @@ typedef LIST(Array) ArrayList;
 
 // Floats in [-1, 1), and small integers that are not negative.
 ArrayList random_inputs(const Graph *graph, const int64_t *sizes, uint64_t seed);
-// These fail the test unless the run's status is STATUS_OK.
+// These fail the test unless the run's status is STATUS_OK. A schedule for a GPU runs on
+// gpu_platform.
+Platform gpu_platform(void);
 ArrayList run_evaluator(const Graph *graph, const int64_t *sizes, ArrayList inputs);
 ArrayList run_engine(const Schedule *schedule, Engine engine, const int64_t *sizes,
                      ArrayList inputs);

@@ -2,8 +2,7 @@
 #include "tests/support/harness.h"
 
 #include <stdio.h>
-
-#include "base/file.h"
+#include <stdlib.h>
 
 typedef struct {
     Context context;
@@ -35,6 +34,4 @@ void skip_for_want_of(const char *what) {
     cr_skip_test();
 }
 
-bool has_opencl(void) {
-    return file_exists("/etc/OpenCL/vendors") && strcmp(BUILD_FOLDER, "build") == 0;
-}
+const char *gpu_engine(void) { return getenv("GPU_ENGINE"); }

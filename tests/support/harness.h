@@ -21,9 +21,9 @@ const char *double_quoted(Context *context, const char *text);
 #define SKIP_UNLESS(condition, what) ((condition) ? (void)0 : skip_for_want_of(what))
 void skip_for_want_of(const char *what);
 
-// Whether a driver is installed. PoCL's compiler leaks and is slow under
-// the sanitizers, so those builds leave it out.
-bool has_opencl(void);
+// Tests that need a device run on the engine in $GPU_ENGINE, "opencl" or "cuda".
+const char *gpu_engine(void);
+#define NEEDS_GPU() SKIP_UNLESS(gpu_engine(), "a $GPU_ENGINE, which `ninja test_gpu` sets")
 
 #ifdef __x86_64__
 #define HAS_X86(feature) __builtin_cpu_supports(feature)

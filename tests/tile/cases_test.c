@@ -35,3 +35,7 @@ CONTEXT_TEST(tile_cases, on_the_evaluator) { check_cases(context, RUNNER_EVALUAT
 CONTEXT_TEST(tile_cases, on_tcc) { check_cases(context, RUNNER_TCC); }
 CONTEXT_TEST(tile_cases, on_cc) { check_cases(context, RUNNER_CC); }
 CONTEXT_TEST(tile_cases, unoptimized) { check_cases(context, RUNNER_UNOPTIMIZED); }
+CONTEXT_TEST(tile_cases, on_a_gpu) {
+    NEEDS_GPU();
+    check_cases(context, RUNNER_GPU);
+}

@@ -210,6 +210,9 @@ typedef struct {
 const graphcc_value *graphcc_program_input(const graphcc_program *program, int position);
 const graphcc_value *graphcc_program_output(const graphcc_program *program, int position);
 const graphcc_value *graphcc_program_state(const graphcc_program *program, int position);
+// The axis along which a state grows, or -1; and whether a run changes it without a copy.
+int graphcc_program_state_axis(const graphcc_program *program, int position);
+int graphcc_program_state_is_in_place(const graphcc_program *program, int position);
 const graphcc_summary *graphcc_program_summary(const graphcc_program *program);
 // The kernels that a run launches on a GPU, if each loop goes round once; 0 for a CPU. A step that
 // a GPU leaves to the host has a kind that starts with "host ".
@@ -266,8 +269,10 @@ void graphcc_context_free(graphcc_context *context);
 // The current value of a state, in the order of the "state" options; NULL past the last. It starts
 // as zeros, and each run that succeeds replaces it. Between runs its elements may be read and
 // written. A run-time size that no input has is taken from its `shape`.
+// A growing state starts empty, and its elements are private. Each run that succeeds advances its
+// length in `shape`. To go back, lower that of the first state that has that size.
 graphcc_tensor *graphcc_context_state(graphcc_context *context, int position);
-// Zeroes every state.
+// Zeroes every state, and empties those that grow.
 void graphcc_context_reset(graphcc_context *context);
 
 // Has each run call `observe` after every step, for profiling. NULL stops that.

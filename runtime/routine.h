@@ -38,6 +38,7 @@ typedef struct {
     const float *corrections;
     ptrdiff_t *prepared; // the block that an earlier part left in scratch, or -1. May be null.
     gk_narrow narrow_input, narrow_weights; // in place of `input` and `weights`
+    gk_narrow block_scales, block_zeros;    // without data, every block has the latter's `zero`
     gk_exact_finish *exact_finish;          // in place of `finish`, unless it is null
     const void *exact_frame;
 } gk_operands;
@@ -118,6 +119,7 @@ GK_INLINE int gk_must_prepare(const gk_operands *operands, ptrdiff_t block) {
 typedef struct {
     ptrdiff_t row, column;
     int rows, vectors;
+    int form;        // of the rows in the scratch, where a method has several
     int last_lanes;  // of the last vector
     int is_short;    // the last row only repeats the one before, and is not finished
     ptrdiff_t place; // of the first row: in the scratch, or else in its line

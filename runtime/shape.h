@@ -26,6 +26,7 @@ typedef struct {
     ptrdiff_t side;       // Winograd: of a patch of outputs
     ptrdiff_t own_block;  // as `block`, for a method that only some CPUs run
     ptrdiff_t widened; // paired: the most columns of narrow weights that are in scratch as floats
+    ptrdiff_t bits, span, rounds_rows; // of weights in blocks: see src/target/blocks.h
 } gk_shape;
 
 GK_INLINE ptrdiff_t gk_divide_up(ptrdiff_t count, ptrdiff_t size) {

@@ -79,6 +79,13 @@ GK_INLINE gk_scratch gk_paired_words_scratch(const gk_shape *shape) {
     return gk_rooms(height * terms * 2, terms * GK_PANEL * 2, height * 4);
 }
 
+// The terms of the rows of a block, and three numbers for each span of them.
+GK_INLINE gk_scratch gk_blocks_scratch(const gk_shape *shape) {
+    ptrdiff_t spans = gk_least(shape->block * GK_ROWS, gk_row_count(shape)) *
+                      gk_divide_up(shape->depth, shape->span);
+    return gk_rooms(spans * shape->span * (shape->rounds_rows ? 2 : 4), spans * 12, 0);
+}
+
 // A patch of words has 4x4 points. The slack in a point's plane spreads them over the cache's sets.
 enum { GK_PATCH_POINTS = 16, GK_PLANE_SLACK = 32 };
 

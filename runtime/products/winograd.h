@@ -150,17 +150,8 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
                                   float *products, ptrdiff_t column, ptrdiff_t width, int points) {
     const gk_axis unit = {1, 0, 1, 0, 0, 0, 0, 0, 1};
     const gk_axis rows = {shape->block, (shape->depth + 15) / 16 * 16, 1, 0, 0, 0, 0, 0, 1};
-    const gk_shape plane = {{unit, unit, rows},
-                            width,
-                            shape->panel_stride,
-                            shape->depth,
-                            1,
-                            GK_PANEL,
-                            shape->block,
-                            1,
-                            0,
-                            0,
-                            0};
+    const gk_shape plane = {{unit, unit, rows}, width,        shape->panel_stride, shape->depth, 1,
+                            GK_PANEL,           shape->block, .prefetches = 1};
     for (int point = 0; point < points; point++) {
         const gk_products frame = {products + point * width, points * width};
         const float *weights =

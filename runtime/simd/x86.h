@@ -232,6 +232,18 @@ GK_INLINE int gk_quantize_at_once(void *to, gk_vector quotient, int zero, int is
 }
 #endif
 
+// Adds to each word the products of its two unsigned levels and two signed terms, which must fit.
+#if defined(GK_X86_WORDS) && GK_LANES >= 8
+#define GK_HAS_BYTE_PAIRS
+GK_INLINE gk_sums gk_add_byte_pairs(gk_sums words, gk_sums levels, gk_sums terms) {
+    gk_sums products;
+    __asm__("vpmaddubsw %3, %2, %1\n\tvpaddw %1, %0, %0"
+            : "+v"(words), "=v"(products)
+            : "v"(levels), "v"(terms));
+    return words;
+}
+#endif
+
 #ifdef GK_X86_WORDS
 #define GK_OWN_ADD_DUOS
 GK_INLINE gk_sums gk_add_duos(gk_sums sums, gk_words a, gk_words b) {

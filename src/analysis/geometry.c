@@ -186,7 +186,10 @@ bool describe_geometry(const Nest *nest, const Tuning *tuning, Geometry *geometr
                            .prefetches = zero,
                            .side = index_constant(nest->pool, tuning->side),
                            .own_block = zero,
-                           .widened = zero};
+                           .widened = zero,
+                           .bits = zero,
+                           .span = zero,
+                           .rounds_rows = zero};
     return rows.count <= WINDOW_AXES && taps.count <= WINDOW_AXES &&
            describe_window(nest, batch, &rows, &taps, geometry);
 }

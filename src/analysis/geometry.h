@@ -13,7 +13,7 @@ enum { WINDOW_AXES = 3 };
     X(first) X(step) X(dilation) X(limit)
 #define GEOMETRY_FIELDS(X) \
     X(columns) X(panel_stride) X(depth) X(depth_stride) X(weight_stride) X(block) \
-    X(prefetches) X(side) X(own_block) X(widened)
+    X(prefetches) X(side) X(own_block) X(widened) X(bits) X(span) X(rounds_rows)
 #define AS_FIELD(name) Index name;
 typedef struct { AXIS_FIELDS(AS_FIELD) } WindowAxis;
 typedef struct { WindowAxis axes[WINDOW_AXES]; GEOMETRY_FIELDS(AS_FIELD) } Geometry;

@@ -12,7 +12,8 @@ Uses *find_uses(const Graph *graph) {
         }
         FOR_EACH_OF (output, node_outputs(context, node)) {
             PUSH(context, uses[output->id].writers, node);
-            uses[output->id].is_pinned |= !is_plain || output->role != TENSOR_INTERNAL;
+            uses[output->id].is_pinned |=
+                !is_plain || output->role != TENSOR_INTERNAL || output->blocks;
         }
         if (node->kind == NODE_NEST && node->nest.base)
             uses[node->nest.base->id].is_pinned = uses[node->nest.output->id].is_pinned = true;

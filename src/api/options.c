@@ -126,6 +126,12 @@ static bool add_state(graphcc_options *options, char *value) {
     return true;
 }
 
+static bool set_last_size(graphcc_options *options, char *value) {
+    if (*value)
+        options->build.last_size = value;
+    return *value;
+}
+
 // Repeating --grad or --vjp adds to the same request, which takes one backward pass.
 static bool add_variables(graphcc_options *options, DerivativeKind kind, const char *result,
                           const char *value) {
@@ -194,6 +200,7 @@ static bool set_weight_type(graphcc_options *options, char *value) {
     for (const Format *format = formats; format->name; format++)
         if (format->most > 0)
             PUSH(context, names, format->name);
+    PUSH(context, names, "int4");
     choose(context, value, names.items, names.count);
     options->passes.weight_type = dtype_from_name(value);
     return true;
@@ -259,6 +266,7 @@ static const Setting settings[] = {
     {"const", "NAME=FILE", add_constant_file, 0},
     {"output", "A,B", add_outputs, 0},
     {"state", "h=h_next", add_state, 0},
+    {"last", "length", set_last_size, 0},
     {"grad", "A,B", add_gradients, 0},
     {"vjp", "A,B", add_vector_products, 0},
     {"jacobian", "Y:A,B", add_jacobians, 0},

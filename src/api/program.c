@@ -52,6 +52,13 @@ static void summarize(graphcc_program *program, const char *dump) {
     program->values = NEW(graph->context, const graphcc_value *, graph->pool->tensor_count);
     describe_tensors(program, graph->inputs);
     describe_tensors(program, graph->outputs);
+    for (int k = 0; k < graph->state_count; k++) {
+        const Tensor *state = graph_state(graph, k);
+        graphcc_value *value = (graphcc_value *)describe_tensor(
+            program, graph->growths[k].seen ? graph->growths[k].seen : state);
+        value->largest.bytes = (size_t)tensor_max_bytes(state);
+        program->values[state->id] = value;
+    }
 }
 
 typedef struct {
@@ -164,4 +171,15 @@ static void describe_steps(void *self, const void *arguments) {
 graphcc_status graphcc_program_steps(graphcc_program *program, const graphcc_step **steps,
                                      graphcc_error *error) {
     return handle_call(program, describe_steps, steps, error);
+}
+
+int graphcc_program_state_axis(const graphcc_program *program, int position) {
+    const Growth *growth = graphcc_program_state(program, position)
+                               ? &program->schedule->graph->growths[position]
+                               : NULL;
+    return growth && growth->seen ? growth->axis : -1;
+}
+
+int graphcc_program_state_is_in_place(const graphcc_program *program, int position) {
+    return graphcc_program_state(program, position) && is_in_place(program->schedule, position);
 }

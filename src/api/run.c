@@ -56,9 +56,10 @@ static void set_up_states(graphcc_context *run) {
         *state = graphcc_program_state(run->program, k)->largest;
         state->data = run->buffers[run->input_count + k] = buffer_allocate(context, state->bytes);
         Buffer next = run->program->schedule->buffers[graph_next_state(run->graph, k)->id];
-        run->buffers[run->graph->inputs.count + next.number] =
-            run->gpu ? buffer_allocate(context, state->bytes)
-                     : (char *)run->workspace + next.offset;
+        run->buffers[run->graph->inputs.count + run->output_count + k] =
+            next.space == SPACE_INPUT ? state->data
+            : run->gpu                ? buffer_allocate(context, state->bytes)
+                                      : (char *)run->workspace + next.offset;
     }
     graphcc_context_reset(run);
 }
@@ -123,9 +124,13 @@ graphcc_tensor *graphcc_context_state(graphcc_context *context, int position) {
 }
 
 void graphcc_context_reset(graphcc_context *context) {
-    for (int k = 0; context && k < context->graph->state_count; k++)
-        memset(context->buffers[context->input_count + k], 0,
-               (size_t)tensor_max_bytes(graph_state(context->graph, k)));
+    for (int k = 0; context && k < context->graph->state_count; k++) {
+        if (graph_state_length(context->graph, k))
+            context->states[k].shape[context->graph->growths[k].axis] = 0;
+        else
+            memset(context->buffers[context->input_count + k], 0,
+                   (size_t)tensor_max_bytes(graph_state(context->graph, k)));
+    }
 }
 
 void graphcc_context_observe(graphcc_context *context, graphcc_observer *observe, void *target) {
@@ -150,20 +155,30 @@ static size_t bytes_now(const graphcc_context *run, const Tensor *tensor, Axes u
     return bytes;
 }
 
+// As the caller knows it.
+static const Tensor *seen_input(const graphcc_context *run, int position) {
+    const Tensor *seen =
+        position < run->input_count ? NULL : run->graph->growths[position - run->input_count].seen;
+    return seen ? seen : run->graph->inputs.items[position];
+}
+
 // Sets each symbol from the first input axis that has it as its size. One that the run decides
 // starts at its largest.
 static graphcc_status bind_sizes(graphcc_context *run, const graphcc_tensor *inputs,
                                  graphcc_error *error) {
     FOR_EACH (symbol, run->graph->symbols) {
         int64_t size = symbol->high;
+        int state = graph_state_of_length(run->graph, symbol);
         for (int k = run->graph->inputs.count - 1; k >= 0; k--) {
-            const Shape *shape = &run->graph->inputs.items[k]->shape;
+            const Shape *shape = &seen_input(run, k)->shape;
             const graphcc_tensor *given =
                 k < run->input_count ? &inputs[k] : &run->states[k - run->input_count];
             for (int axis = shape->rank - 1; axis >= 0; axis--)
                 if (shape->at[axis] == symbol && given->rank == shape->rank)
                     size = given->shape[axis];
         }
+        if (state >= 0)
+            size = run->states[state].shape[run->graph->growths[state].axis];
         if (size < symbol->low || size > symbol->high)
             return report(error, GRAPHCC_BAD_INPUT,
                           "size \"%s\" is %" PRId64 ", but the model was compiled for %" PRId64
@@ -252,8 +267,12 @@ static void finish_run(graphcc_context *run, graphcc_tensor *outputs) {
     void *const *next_states = run->buffers + run->graph->inputs.count + run->output_count;
     for (int k = 0; k < run->graph->state_count; k++) {
         const Tensor *state = graph_state(run->graph, k);
-        memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state, 0));
-        describe_type(run, state, &run->states[k]);
+        if (next_states[k] != run->buffers[run->input_count + k])
+            memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state, 0));
+        describe_type(run, seen_input(run, run->input_count + k), &run->states[k]);
+        const Growth *growth = &run->graph->growths[k];
+        if (growth->seen)
+            run->states[k].shape[growth->axis] = size_now(run, growth->next_length);
     }
 }
 
@@ -309,6 +328,10 @@ graphcc_status graphcc_evaluate(graphcc_context *context, const graphcc_tensor *
         *trace = NULL;
     if (!context)
         return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
+    for (int k = 0; k < context->graph->state_count; k++)
+        if (graph_state_length(context->graph, k))
+            return report(error, GRAPHCC_BAD_USAGE,
+                          "a model with a growing state cannot be traced");
     if (input_count != context->input_count || (input_count && !inputs))
         return report(error, GRAPHCC_BAD_USAGE, "the model needs a list of %d input(s)",
                       context->input_count);

@@ -22,12 +22,21 @@ static double median(double *times, int count) {
     return (times[(count - 1) / 2] + times[count / 2]) / 2;
 }
 
+// A state that grows would soon be full.
+static Exit run_from_empty(Job *job) {
+    for (int k = 0; k < job->summary->state_count; k++)
+        if (graphcc_program_state_axis(job->program, k) >= 0)
+            graphcc_context_state(job->context, k)
+                ->shape[graphcc_program_state_axis(job->program, k)] = 0;
+    return job_run(job);
+}
+
 // Runs `count` times, and gives the mean.
 static Exit time_runs(Job *job, int count, double *seconds) {
     Exit exit = EXIT_DONE;
     double start = seconds_now();
     for (int k = 0; !exit && k < count; k++)
-        exit = job_run(job);
+        exit = run_from_empty(job);
     *seconds = (seconds_now() - start) / count;
     return exit;
 }
@@ -123,7 +132,7 @@ static Exit print_profile(Job *job, int runs) {
     progress_begin(&job->progress, "profiling", 0);
     for (; !exit && profile.run < runs && profile.run < MAX_PROFILED_RUNS; profile.run++) {
         profile.last = seconds_now();
-        exit = job_run(job);
+        exit = run_from_empty(job);
     }
     progress_end(&job->progress);
     graphcc_context_observe(job->context, NULL, NULL);

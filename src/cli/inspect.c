@@ -36,7 +36,8 @@ static void print_report(const Job *job, const graphcc_step *steps) {
     for (int k = 0; k < summary->output_count; k++)
         print_value("output", graphcc_program_output(job->program, k));
     for (int k = 0; k < summary->state_count; k++)
-        print_value("state", graphcc_program_state(job->program, k));
+        print_value(graphcc_program_state_is_in_place(job->program, k) ? "cache" : "state",
+                    graphcc_program_state(job->program, k));
 
     printf("\n%4s  %-14s %12s  %-26s %s\n", "#", "kernel", "FLOPs", "writes", "nodes");
     for (int k = 0; k < summary->step_count; k++) {

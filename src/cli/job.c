@@ -72,6 +72,9 @@ bool job_is_constant(const Job *job, const char *input) {
 }
 
 static bool is_state(const Job *job, const char *input) {
+    for (int k = 0; job->program && graphcc_program_state(job->program, k); k++)
+        if (strcmp(graphcc_program_state(job->program, k)->largest.name, input) == 0)
+            return true;
     return option_names(job, "--state", input);
 }
 
@@ -259,10 +262,14 @@ static Exit bind_inputs(Job *job, bool makes_up_inputs) {
 }
 
 // A state starts as zeros, unless a file is named for it.
-static Exit load_state(Job *job, graphcc_tensor *state) {
+static Exit load_state(Job *job, int position) {
+    graphcc_tensor *state = graphcc_context_state(job->context, position);
     Feed *feed = feed_for(job, state->name);
     if (!feed)
         return EXIT_DONE;
+    if (graphcc_program_state_axis(job->program, position) >= 0)
+        return complain(EXIT_USAGE, "%s: state \"%s\" grows, so it starts empty", feed->path,
+                        state->name);
     graphcc_tensor given;
     Exit exit = adopt_feed(job, feed, state, &given);
     if (exit)
@@ -293,7 +300,7 @@ Exit job_prepare(Job *job, graphcc_engine engine, bool makes_up_inputs) {
     if (!exit)
         exit = job_check(job, graphcc_context_new(job->program, &job->context, &job->error));
     for (int k = 0; !exit && k < job->summary->state_count; k++)
-        exit = load_state(job, graphcc_context_state(job->context, k));
+        exit = load_state(job, k);
     return exit;
 }
 

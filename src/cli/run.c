@@ -50,17 +50,22 @@ static int list_output_paths(const Arguments *arguments, const char **paths) {
     return count;
 }
 
-// The outputs, then the states.
+// The outputs, then the states that do not grow.
 static int result_count(const Job *job) {
-    return job->summary->output_count + job->summary->state_count;
+    int count = job->summary->output_count;
+    for (int k = 0; k < job->summary->state_count; k++)
+        count += graphcc_program_state_axis(job->program, k) < 0;
+    return count;
 }
 
 static Exit report_results(Job *job, const char *const *paths, int path_count) {
-    int count = result_count(job), output_count = job->summary->output_count;
-    graphcc_tensor *results = allocate_or_exit(count, sizeof *results);
-    for (int k = 0; k < count; k++)
-        results[k] = k < output_count ? job->outputs[k]
-                                      : *graphcc_context_state(job->context, k - output_count);
+    graphcc_tensor *results = allocate_or_exit(result_count(job), sizeof *results);
+    int count = 0;
+    for (; count < job->summary->output_count; count++)
+        results[count] = job->outputs[count];
+    for (int k = 0; k < job->summary->state_count; k++)
+        if (graphcc_program_state_axis(job->program, k) < 0)
+            results[count++] = *graphcc_context_state(job->context, k);
     Exit exit = job_check(job, graphcc_tensors_save(results, paths, path_count, &job->error));
     for (int k = 0; !exit && !path_count && k < count; k++)
         print_output(&results[k]);

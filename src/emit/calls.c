@@ -3,6 +3,7 @@
 #include "emit/kernels.h"
 #include "emit/scalars/values.h"
 #include "routines/integer_matmul.h"
+#include "target/blocks.h"
 #include "target/formats.h"
 
 bool has_scalar_finish(const Kernel *kernel) {
@@ -124,6 +125,20 @@ static void add_tensor(Writer *writer, Text *fields, const char *name, const Ten
         text_printf(fields, ", .%s = %s", name, tensor_parameter(writer, tensor, is_written));
 }
 
+static void add_blocks(Writer *writer, Text *fields, const Tuning *tuning) {
+    const PackedBlocks *blocks = tuning->blocks;
+    const Tensor *tensors[] = {blocks->scales, blocks->zeros};
+    long long first = tuning->first_panel * blocks->scales->shape.at[1]->high * GK_PANEL;
+    for (int k = 0; k < COUNT_OF(tensors); k++) {
+        text_printf(fields, ", .block_%s = ", k ? "zeros" : "scales");
+        if (tensors[k])
+            text_printf(fields, "{%s + %lld, %s, 0}", tensor_parameter(writer, tensors[k], false),
+                        first, find_format(tensors[k]->dtype)->constant);
+        else
+            text_printf(fields, "{0, 0, %d}", blocks->zero);
+    }
+}
+
 static void add_flag(Text *fields, const char *name, bool is_set) {
     if (is_set)
         text_printf(fields, ", .%s = 1", name);
@@ -140,6 +155,8 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
                                 write_index_operand(writer, kernel->weights->operands[0]));
         add_operand(writer, &fields, "weights", weights, kernel->weights, kernel->weight_zero);
     }
+    if (kernel->tuning->blocks)
+        add_blocks(writer, &fields, kernel->tuning);
     add_tensor(writer, &fields, "zeros", kernel->tuning->zeros, false);
     add_tensor(writer, &fields, "scratch", kernel->scratch, true);
     add_tensor(writer, &fields, "corrections", kernel->tuning->corrections, false);

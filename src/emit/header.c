@@ -92,6 +92,10 @@ static void append_state_fields(Text *text, const Interface *interface) {
         if (interface->platform)
             text_printf(text, "    %s *%s; // on the device; a call that succeeds may move it\n",
                         memory_type(interface, state), field);
+        else if (graph_state_length(graph, field_at))
+            text_printf(
+                text, "    %s %s[%" PRId64 "]; // the rows so far, in an order of graphcc's own\n",
+                dtype_info(state->dtype)->c_type, field, larger(shape_max_count(state->shape), 1));
         else
             text_printf(
                 text, "    %s %s[%" PRId64 "]; // each call that succeeds sets it to \"%s\"\n",
@@ -108,8 +112,9 @@ static void append_context(Text *text, const Interface *interface) {
         if (interface->names.size_fields.items[symbol_at])
             text_printf(text, "    size_t %s; // %" PRId64 "..%" PRId64 "; %s\n",
                         interface->names.size_fields.items[symbol_at], symbol->low, symbol->high,
-                        graph_measures(interface->schedule->graph, symbol_at)
-                            ? "each call sets it"
+                        graph_measures(interface->schedule->graph, symbol_at) ? "each call sets it"
+                        : graph_state_of_length(interface->schedule->graph, symbol) >= 0
+                            ? "each call that succeeds advances it; lower it to go back"
                             : "set it before a call");
     FOR_EACH (field, interface->names.axis_fields)
         text_printf(text, "%s    size_t %s;\n",

@@ -78,6 +78,13 @@ Writer writer_of_sizes(const Graph *graph) {
     return writer;
 }
 
+void append_empty_lengths(Text *text, const Interface *interface) {
+    FOR_EACH (symbol, interface->schedule->graph->symbols)
+        if (graph_state_of_length(interface->schedule->graph, symbol) >= 0)
+            text_printf(text, "    context->%s = 0;\n",
+                        interface->names.size_fields.items[symbol_at]);
+}
+
 static bool has_results(const Interface *interface) {
     return interface->schedule->graph->state_count || interface->names.axis_fields.count;
 }
@@ -93,6 +100,12 @@ Writer begin_results(const Interface *interface) {
     FOR_EACH (field, interface->names.axis_fields)
         write_line(&writer, "context->%s = (size_t)%s;", field.name,
                    write_index_operand(&writer, field.size));
+    FOR_EACH (symbol, graph->symbols)
+        if (graph_state_of_length(graph, symbol) >= 0)
+            write_line(
+                &writer, "context->%s = (size_t)%s;", interface->names.size_fields.items[symbol_at],
+                write_index_operand(
+                    &writer, graph->growths[graph_state_of_length(graph, symbol)].next_length));
     return writer;
 }
 

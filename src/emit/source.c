@@ -29,8 +29,10 @@ static void append_reset(Text *text, const Interface *interface) {
                     "int $_reset($_context *context) {\n"
                     "    if (!context)\n"
                     "        return @_ERROR_ARGUMENT;\n");
+    append_empty_lengths(text, interface);
     FOR_EACH (field, interface->names.state_fields)
-        text_printf(text, "    memset(context->%s, 0, sizeof context->%s);\n", field, field);
+        if (!graph_state_length(interface->schedule->graph, field_at))
+            text_printf(text, "    memset(context->%s, 0, sizeof context->%s);\n", field, field);
     append_prefixed(text, interface, "    return @_OK;\n}\n\n");
 }
 
@@ -58,6 +60,8 @@ static void append_buffers(Text *text, const Interface *interface) {
         else if (output < 0)
             text_printf(text, "context->%s, ",
                         interface->names.state_fields.items[graph->state_count + output]);
+        else if (is_in_place(schedule, output - graph->outputs.count + graph->state_count))
+            text_add(text, "0, ");
         else
             text_printf(text, "(char *)context->workspace + %" PRId64 ", ",
                         schedule->buffers[graph->outputs.items[output]->id].offset);
@@ -69,9 +73,10 @@ static void append_results(Text *text, const Interface *interface) {
     const Graph *graph = interface->schedule->graph;
     Writer writer = begin_results(interface);
     FOR_EACH (field, interface->names.state_fields)
-        write_line(&writer, "memcpy(context->%s, buffers[%d], %s);", field,
-                   interface->names.parameters.count - graph->state_count + field_at,
-                   bytes_code(&writer, graph_state(graph, field_at)));
+        if (!is_in_place(interface->schedule, field_at))
+            write_line(&writer, "memcpy(context->%s, buffers[%d], %s);", field,
+                       interface->names.parameters.count - graph->state_count + field_at,
+                       bytes_code(&writer, graph_state(graph, field_at)));
     end_results(text, interface, &writer);
 }
 

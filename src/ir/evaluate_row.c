@@ -115,6 +115,11 @@ static void cast_lanes(void *out, DType to, const void *in, DType from, int coun
     } else if (!dtype_is_float(from) && from != DTYPE_UINT64 && to == DTYPE_FLOAT32) {
         for (int k = 0; k < count; k++)
             ((float *)out)[k] = (float)((const int64_t *)in)[k];
+    } else if (!dtype_is_float(from) && dtype_is_integer(to)) {
+        const uint64_t top = UINT64_C(1) << (dtype_info(to)->bits - 1);
+        const uint64_t mask = top | (top - 1), sign = dtype_class(to) == CLASS_SIGNED ? top : 0;
+        for (int k = 0; k < count; k++)
+            ((uint64_t *)out)[k] = ((((const uint64_t *)in)[k] & mask) ^ sign) - sign;
     } else {
         size_t bytes = lane_bytes(to);
         for (int k = 0; k < count; k++)

@@ -312,3 +312,10 @@ void node_rewrite(Node *node, Rule *rule, void *data) {
         break;
     }
 }
+
+int graph_state_of_length(const Graph *graph, Size symbol) {
+    for (int k = 0; k < graph->state_count; k++)
+        if (graph_state_length(graph, k) == symbol)
+            return k;
+    return -1;
+}

@@ -27,6 +27,9 @@ struct Tensor {
     // An input or output that --quantized-io changed stands for (level - zero_point) * scale.
     float scale; // otherwise 0
     int zero_point;
+    bool rounds_rows; // of weights: the model lets a product with them round its rows to 8 bits
+    bool is_cache;    // the next value of a growing state, which products read where it is
+    const struct PackedBlocks *blocks; // that it stands for: see passes/blocks.c
     Shape shape;
 };
 
@@ -113,6 +116,15 @@ struct Node {
     };
 };
 
+// A state whose length changes from call to call. Its two tensors have a fixed capacity along that
+// axis, in an order that passes may change, and the next is a scatter on the last.
+typedef struct {
+    Tensor *seen; // the input as the model has it. NULL for a state of one shape.
+    int axis;
+    Size next_length;
+    bool appends; // it leaves alone the rows that there were, so it needs no copy
+} Growth;
+
 typedef struct {
     Context *context;
     Pool *pool;
@@ -122,7 +134,8 @@ typedef struct {
     ExprList
         counts; // the sizes that count a selection, which the header names if outputs have them
     TensorList inputs, outputs;
-    int state_count; // how many of the last outputs feed the last inputs on the next call
+    int state_count;       // how many of the last outputs feed the last inputs on the next call
+    const Growth *growths; // for each state
     NodeList nodes;
     ExprList counters;                 // of the loops whose bodies are being built, outermost first
     const struct PassOptions *options; // once the passes have begun
@@ -152,6 +165,15 @@ static inline Tensor *graph_state(const Graph *graph, int state) {
 static inline Tensor *graph_next_state(const Graph *graph, int state) {
     return graph->outputs.items[graph->outputs.count - graph->state_count + state];
 }
+
+// The symbol that a growing state's calls advance, or NULL.
+static inline Size graph_state_length(const Graph *graph, int state) {
+    const Growth *growth = &graph->growths[state];
+    return growth->seen ? growth->seen->shape.at[growth->axis] : NULL;
+}
+
+// The first state whose length is this symbol, or -1.
+int graph_state_of_length(const Graph *graph, Size symbol);
 
 Tensor *tensor_new(Pool *pool, DType dtype, Shape shape);
 // Borrows `data`.

@@ -7,6 +7,7 @@
 #include "ops/boundary.h"
 #include "ops/onnx/limits.h"
 #include "ops/scope.h"
+#include "ops/shared/view.h"
 
 // A sequence becomes one output for each of its items.
 static void add_output(Graph *graph, const char *name, Value value) {
@@ -77,10 +78,46 @@ static void find_mistakes(Context *context, const Model *model, BuildOptions opt
              context->message);
 }
 
-Graph *build_graph(Context *context, const Model *model, const BuildOptions *options) {
+// --last. A fixed size is found by the name that the model declares.
+static void keep_last_positions(const Scope *scope, StringList names, ValueList values) {
+    Build *build = scope->build;
+    const char *name = build->options->last_size;
+    Size size = parse_size(build, name);
+    bool is_found = false;
+    if (size->low < 1)
+        fail_as(build->context, FAILURE_USAGE,
+                "--last: the size \"%s\" may be 0; start its --dim at 1", name);
+    FOR_EACH (value, values) {
+        const ModelValue *declared = NULL;
+        bool is_kept = value_at >= names.count || value.kind != VALUE_TENSOR;
+        FOR_EACH (pair, build->options->states)
+            is_kept = is_kept || strcmp(pair.output, names.items[value_at]) == 0;
+        for (int k = 0; !is_kept && k < scope->model->outputs.count; k++)
+            if (strcmp(scope->model->outputs.items[k].name, names.items[value_at]) == 0)
+                declared = &scope->model->outputs.items[k];
+        for (int axis = 0; !is_kept && axis < value.tensor->shape.rank; axis++) {
+            const char *own =
+                declared && axis < declared->rank ? declared->dimensions[axis].name : NULL;
+            if (value.tensor->shape.at[axis] != size ||
+                (expr_is_constant(size) && (!own || strcmp(own, name) != 0)))
+                continue;
+            Tensor **tensor = &values.items[value_at].tensor;
+            *tensor = build_narrow(build->graph, *tensor, axis, index_offset(size, -1),
+                                   graph_size(build->graph, 1));
+            is_found = true;
+        }
+    }
+    if (!is_found)
+        fail_as(build->context, FAILURE_USAGE, "--last: no output has an axis of the size \"%s\"",
+                name);
+}
+
+Graph *build_graph(Context *context, const Model *model, const BuildOptions *given) {
+    BuildOptions *options = duplicate(context, given, 1, sizeof *given);
     const char *place = context->place;
     context->place = model->path;
     onnx_check_opsets(context, model);
+    options->states = match_states(context, model, given);
     Build build = build_new(context, options);
     Scope scope = {.build = &build, .model = model};
     StringList wanted =
@@ -89,6 +126,8 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *opt
         fail(context, "the model has no outputs");
     StringList outputs = with_state_outputs(&scope, wanted);
     ValueList values = build_nodes(&scope, outputs);
+    if (options->last_size)
+        keep_last_positions(&scope, outputs, values);
     check_sizes_used(&build);
     drop_bounds(&build);
     FOR_EACH (name, outputs)

@@ -29,6 +29,7 @@ typedef struct {
 typedef struct {
     const char *input, *output;
 } StatePair;
+typedef LIST(StatePair) StatePairList;
 
 // A tensor that a node of the model's top level computes at run time.
 typedef struct {
@@ -50,7 +51,8 @@ typedef struct {
     // axis. Every such input stays an input of the graph.
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
-    LIST(StatePair) states;      // no two have the same input
+    const char *last_size;       // --last: outputs keep just their last position along it
+    StatePairList states;        // no two have the same input
     bool has_quantized_io;       // see boundary.h
     const UserCode *user_code;   // --ops, or NULL
     const struct Target *target; // NULL unless it is a GPU, for which builders avoid procedures

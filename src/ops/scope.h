@@ -112,6 +112,8 @@ void add_derivatives(const Scope *scope, StringList outputs);
 
 // states.c
 
+// The pairs, with each that has a * replaced by those that it matches.
+StatePairList match_states(Context *context, const Model *model, const BuildOptions *options);
 // `outputs`, then those of the model's own outputs that only a state needs.
 StringList with_state_outputs(const Scope *scope, StringList outputs);
 // Checks the states' inputs, before any node is built. They change, so no example stands for one.
@@ -119,6 +121,13 @@ StringList with_state_outputs(const Scope *scope, StringList outputs);
 void prepare_states(Scope *scope);
 // Moves each pair to the end of the graph's inputs and outputs.
 void connect_states(const Build *build);
+
+// caches.c
+
+// If `output` is `input` after a scatter, appends it to the graph's outputs and returns true.
+bool connect_update(Graph *graph, Tensor *input, Tensor *output);
+// For a pair of unequal shapes: appends an input and an output to the graph, or fails.
+Growth connect_growth(Graph *graph, Tensor *input, Tensor *output);
 
 // operands.c
 

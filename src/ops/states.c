@@ -3,11 +3,53 @@
 #include <string.h>
 
 #include "base/suggest.h"
+#include "base/text.h"
 #include "gradient/gradient.h"
-#include "ir/print.h"
 #include "ops/scope.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/subnormal.h"
+
+// `pattern` with its * replaced by what that of `like` matches in `name`; NULL if it does not
+// match.
+static const char *name_alike(Context *context, const char *like, const char *name,
+                              const char *pattern) {
+    size_t before = strcspn(like, "*"), after = strlen(like + before + 1), length = strlen(name);
+    if (length < before + after || strncmp(name, like, before) != 0 ||
+        strcmp(name + length - after, like + before + 1) != 0)
+        return NULL;
+    return replaced(context, pattern, "*",
+                    copy_string(context, name + before, length - before - after));
+}
+
+StatePairList match_states(Context *context, const Model *model, const BuildOptions *options) {
+    StringList outputs = model_output_names(context, model), inputs = {0};
+    PUSH_ALL(context, outputs, options->outputs);
+    FOR_EACH (input, model->inputs)
+        PUSH(context, inputs, input.name);
+    StatePairList pairs = {0};
+    FOR_EACH (given, options->states) {
+        int before = pairs.count;
+        if (!strchr(given.input, '*') || strings_find(inputs, given.input) >= 0)
+            PUSH(context, pairs, given);
+        for (int k = pairs.count > before ? inputs.count : 0; k < inputs.count; k++) {
+            const char *output = name_alike(context, given.input, inputs.items[k], given.output);
+            if (output && strings_find(outputs, output) >= 0)
+                PUSH(context, pairs, (StatePair){inputs.items[k], output});
+        }
+        if (pairs.count == before)
+            fail_as(
+                context, FAILURE_USAGE,
+                "--state %s=%s: no input and output match alike; \"graphcc inspect\" lists them",
+                given.input, given.output);
+    }
+    Map seen = {0};
+    FOR_EACH (pair, pairs) {
+        if (map_get(&seen, pair.input))
+            fail_as(context, FAILURE_USAGE, "--state: input \"%s\" is given twice", pair.input);
+        map_put(context, &seen, pair.input, pair.input);
+    }
+    return pairs;
+}
 
 StringList with_state_outputs(const Scope *scope, StringList outputs) {
     Context *context = scope->build->context;
@@ -68,13 +110,29 @@ void prepare_states(Scope *scope) {
             scope_define(scope, input->name, tensor_value(flushed(build->graph, input)));
 }
 
-static void append_next_state(Graph *graph, const Tensor *input, Tensor *output) {
+static Growth connect_pair(Graph *graph, Tensor *input, Tensor *output) {
     if (input->dtype != output->dtype || !tuple_equal(input->shape, output->shape))
-        fail(graph->context,
-             "--state %s=%s: input \"%s\" is %s, but output \"%s\" is %s; they need one type",
-             input->name, output->name, input->name, type_text(input), output->name,
-             type_text(output));
-    graph_output(graph, output->name, flushed(graph, output));
+        return connect_growth(graph, input, output);
+    PUSH(graph->context, graph->inputs, input);
+    if (!connect_update(graph, input, output))
+        graph_output(graph, output->name, flushed(graph, output));
+    return (Growth){0};
+}
+
+// The calls advance a length for all the states that have it.
+static void check_lengths(const Graph *graph) {
+    for (int k = 0; k < graph->state_count; k++) {
+        Size length = graph_state_length(graph, k);
+        for (int other = 0; length && other < graph->state_count; other++) {
+            Shape shape = graph_state(graph, other)->shape;
+            if (LIST_HAS(expr_find_under(graph->pool, shape.at, shape.rank, OP_SYMBOL), length) ||
+                (graph_state_length(graph, other) == length &&
+                 graph->growths[other].next_length != graph->growths[k].next_length))
+                fail(graph->context,
+                     "--state: \"%s\" and \"%s\" both have the size \"%s\", but do not grow alike",
+                     graph_state(graph, k)->name, graph_state(graph, other)->name, length->name);
+        }
+    }
 }
 
 static TensorList without(Context *context, TensorList tensors, const Map *names) {
@@ -116,14 +174,15 @@ void connect_states(const Build *build) {
     FOR_EACH (output, outputs)
         if (map_get(&output_names, output->name))
             output->role = TENSOR_INTERNAL;
-    FOR_EACH (pair, build->options->states) {
-        Tensor *input = find_tensor(context, inputs, "input", pair.input);
-        PUSH(context, graph->inputs, input);
-        append_next_state(graph, input, find_tensor(context, outputs, "output", pair.output));
-    }
+    Growth *growths = NEW(context, Growth, build->options->states.count + 1);
+    graph->growths = growths;
+    FOR_EACH (pair, build->options->states)
+        growths[pair_at] = connect_pair(graph, find_tensor(context, inputs, "input", pair.input),
+                                        find_tensor(context, outputs, "output", pair.output));
     if (build->calls)
         connect_count_of_calls(graph, build->calls);
     graph->state_count = build->options->states.count + (build->calls != NULL);
+    check_lengths(graph);
     if (graph->state_count)
         drop_overrides(graph);
 }

@@ -142,8 +142,8 @@ static void fuse_nodes(Graph *graph, int first, const Attention *attention) {
     PUSH(graph->context, graph->nodes, builder.node);
 }
 
-// Otherwise a block's result is a tensor of its own, so that it can end a group, and a map moves
-// it.
+// Otherwise the result of a block, or of shared heads, is a tensor of its own, so that it can end a
+// group, and a map moves it.
 static void add_attention(Graph *graph, const Attention *attention, OriginList origins,
                           bool is_block) {
     int first = graph->nodes.count;
@@ -184,14 +184,26 @@ static void rewrite(Graph *graph, const Node *last, const Attention *attention) 
         add_attention(graph, &part, whole.origins, true);
     }
     if (!blocks.count)
-        add_attention(graph, attention, whole.origins, false);
+        add_attention(graph, attention, whole.origins, nest->kept > last->nest.kept);
+}
+
+// Heads that share their values get an axis of their own, along which they are rows of one product.
+static bool match_shared_heads(Node *node, const Uses *uses, Attention *attention) {
+    Nest whole = node->nest;
+    if (node->kind != NODE_NEST || !nest_is_sum_of_products(&whole) ||
+        !(whole.body->has & HAS_DIVISION) || !match_attention(node, uses, attention))
+        return false;
+    split_divided_axes(&node->nest);
+    bool is_found = match_attention(node, uses, attention);
+    node->nest = whole;
+    return is_found;
 }
 
 void attention_pass(Graph *graph) {
     const Uses *uses = find_uses(graph);
     Attention found;
     FOR_EACH_OF (node, take_nodes(graph)) {
-        if (match_attention(node, uses, &found))
+        if (match_shared_heads(node, uses, &found) || match_attention(node, uses, &found))
             rewrite(graph, node, &found);
         else
             PUSH(graph->context, graph->nodes, node);

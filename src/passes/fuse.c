@@ -177,7 +177,8 @@ static bool fuse_into(Fuser *fuser, Node *reader, const Nest *nest, bool is_only
 // Returns whether the node is still needed.
 static bool fuse_node(Fuser *fuser, Node *node, TensorList inputs) {
     const Nest *nest = &node->nest;
-    if (node->kind != NODE_NEST || nest->output->role != TENSOR_INTERNAL || !nest_is_whole(nest))
+    if (node->kind != NODE_NEST || nest->output->role != TENSOR_INTERNAL || nest->output->blocks ||
+        !nest_is_whole(nest))
         return true;
     NodeList readers = fuser->readers[nest->output->id];
     bool is_needed = false;

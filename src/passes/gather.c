@@ -425,9 +425,17 @@ static bool append_gather(Graph *graph, const Node *node) {
     return true;
 }
 
+// Such a scatter may run in place.
+static bool updates_state(const Graph *graph, const Nest *scatter) {
+    for (int k = 0; k < graph->state_count; k++)
+        if (scatter->output == graph_next_state(graph, k))
+            return true;
+    return false;
+}
+
 void gather_pass(Graph *graph) {
     graph->origin = NULL;
     FOR_EACH_OF (node, take_nodes(graph))
-        if (!is_candidate(node) || !append_gather(graph, node))
+        if (!is_candidate(node) || updates_state(graph, &node->nest) || !append_gather(graph, node))
             PUSH(graph->context, graph->nodes, node);
 }

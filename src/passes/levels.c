@@ -19,7 +19,7 @@ typedef struct {
 // A small constant has lost its node by now, but still knows it.
 static const Nest *defining_map(const Finder *finder, const Tensor *tensor) {
     const Node *writer = tensor->writer;
-    if (!writer || !(tensor->is_static || finder->is_local[tensor->id]))
+    if (!writer || tensor->blocks || !(tensor->is_static || finder->is_local[tensor->id]))
         return NULL;
     return nest_is_map(&writer->nest) && nest_is_whole(&writer->nest) ? &writer->nest : NULL;
 }

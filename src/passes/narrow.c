@@ -110,6 +110,8 @@ void narrow_pass(Graph *graph) {
     Narrower narrower = {.graph = graph, .dtype = graph->options->weight_type};
     if (!narrower.dtype || narrower.dtype == DTYPE_FLOAT32)
         return;
+    if (narrower.dtype == DTYPE_INT4) // for what the pass `blocks` has left
+        narrower.dtype = DTYPE_INT8;
     ENSURE(graph->context, find_format(narrower.dtype));
     FOR_EACH_OF (node, take_nodes(graph)) {
         Nest *nest = &node->nest;

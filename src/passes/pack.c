@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "passes/passes.h"
+#include "routines/block_matmul.h"
 #include "routines/integer_matmul.h"
 #include "routines/operands.h"
 #include "target/cost.h"
@@ -35,8 +36,27 @@ static bool is_affine_load(Expr e) {
     return source_load(e)->op == OP_LOAD && index_is_affine(input_offset(e), e->axes);
 }
 
+// As the pass `caches` leaves them.
+static bool is_in_panels(const Nest *nest, Expr weights, Axes columns) {
+    if (weights->op != OP_LOAD || !weights->tensor->is_cache || __builtin_popcountll(columns) != 1)
+        return false;
+    Index column = nest_variable(nest, __builtin_ctzll(columns)),
+          panel = index_constant(nest->pool, GK_PANEL);
+    int last = weights->count - 1, panels = 0, others = 0;
+    for (int k = 0; k < last; k++) {
+        Index at = weights->operands[k];
+        panels += at == index_divide(column, panel);
+        others += !(at->axes & columns) && index_is_affine(at, at->axes);
+    }
+    return weights->tensor->shape.at[last] == panel &&
+           weights->operands[last] == index_modulo(column, panel) && panels == 1 &&
+           others == last - 1 && expr_equals(nest->guard, 1);
+}
+
 // Whether run-time weights can be read where they are, as whole panels.
 static bool reads_in_place(const Nest *nest, Expr weights, Axes columns) {
+    if (is_in_panels(nest, weights, columns))
+        return true;
     if (weights->op != OP_LOAD || !is_affine_load(weights) || weights->tensor->is_static ||
         !load_is_in_bounds(weights) || !expr_equals(guard_within(nest, weights->axes), 1))
         return false;
@@ -354,7 +374,13 @@ static bool copies_at_run_time(const Graph *graph, int first_copy) {
 static void tune(Graph *graph, Node *node) {
     int first_copy = graph->nodes.count;
     Nest nest = node->nest;
-    split_divided_axes(&nest);
+    bool reads_panels = false;
+    for (int side = 0; side < 2 && nest_is_sum_of_products(&nest); side++)
+        reads_panels |= nest.kept &&
+                        is_in_panels(&nest, nest.body->operands[side], axis_bit(nest.kept - 1)) &&
+                        count_divisions(&nest) == 2;
+    if (!reads_panels)
+        split_divided_axes(&nest);
     Choice choice = choose(&nest);
     if (!choice.columns)
         return;
@@ -412,7 +438,7 @@ static void store_in_order(Graph *graph, Node *node) {
 void pack_pass(Graph *graph) {
     FOR_EACH_OF (node, take_nodes(graph)) {
         int first_copy = graph->nodes.count;
-        if (is_tunable(node))
+        if (!tune_blocks(graph, node, is_tunable(node)) && is_tunable(node))
             tune(graph, node);
         for (int k = first_copy; k < graph->nodes.count; k++)
             node_add_origins(graph->context, graph->nodes.items[k], node);

@@ -137,6 +137,10 @@ static bool add_member(Draft *draft, Node *node) {
     }
     if (!shared || (draft->is_settled && shared != draft->shared))
         return false;
+    // A product on a cache keeps its heads for tiles, since it may have few rows.
+    if (has_weights(node) && tuned_weights(&node->nest)->tensor->is_cache &&
+        (moving_axes(&node->nest) & first_axes(node->tuning->batch_axes) & ~axes))
+        return false;
     draft->shared = shared;
     draft->is_settled |= is_plain_reduction(node);
     draft->members[draft->count++] = member;
@@ -153,10 +157,17 @@ static Axes product_rows(const Draft *draft) {
     return rows & draft->shared;
 }
 
-// A tile takes as much as it can of the last. A product's rows share its weights, so they go there.
+// A tile takes as much as it can of the last. A product's rows share its weights, so they go there,
+// and last of all those of a fixed size, as the others may be few.
 static AxisList tiled_axes(const Draft *draft) {
     AxisList axes = axis_list(draft->shared & ~product_rows(draft));
-    axis_list_append(&axes, axis_list(product_rows(draft)));
+    const Member *first = draft->members;
+    Axes fixed = 0;
+    for (int k = 0; k < MAX_TILED_AXES; k++)
+        fixed |=
+            expr_is_constant(first->node->nest.box.at[first->slices[k].axis]) ? axis_bit(k) : 0;
+    axis_list_append(&axes, axis_list(product_rows(draft) & ~fixed));
+    axis_list_append(&axes, axis_list(product_rows(draft) & fixed));
     return axes;
 }
 

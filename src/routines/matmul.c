@@ -23,7 +23,10 @@ static void choose_block(const Nest *nest, Geometry *geometry) {
         return;
     double tiles = (double)second_cache(nest->pool, 3) / (fresh * sizeof(float) * GK_ROWS);
     geometry->block = index_constant(nest->pool, larger((int64_t)tiles, MIN_BLOCK_TILES));
-    geometry->prefetches = index_constant(nest->pool, tuned_weights(nest)->tensor->is_static);
+    const Tensor *weights = tuned_weights(nest)->tensor;
+    geometry->prefetches = index_constant(
+        nest->pool,
+        weights->is_static || (weights->is_cache && index_is(geometry->weight_stride, GK_PANEL)));
 }
 
 // Run-time rows need every height of tile, and convolutions come in many shapes: a speech model's

@@ -11,7 +11,7 @@
 // clang-format off
 #define ROUTINES(X) \
     X(matmul) X(matvec) X(winograd) X(paired) X(matmul_float64) X(matmul_int32) \
-    X(integer_matmul) X(integer_winograd) X(integer_paired) \
+    X(integer_matmul) X(integer_winograd) X(integer_paired) X(block_matmul) \
     X(depthwise) X(pool_sum) X(pool_max) X(pool_min) X(grouped) X(stencil) X(transpose) \
     X(gpu_attention) X(gpu_find_set) X(gpu_scatter) X(gpu_map) X(gpu_product) X(gpu_window) \
     X(gpu_reduce)
@@ -32,6 +32,8 @@ typedef struct Tuning {
     Tensor *transformed;               // what the routine reads in place of the weights, or NULL
     Tensor *corrections;               // see gk_operands
     const struct Attention *attention; // what a group on gpu_attention computes
+    const struct PackedBlocks *blocks; // what block_matmul reads,
+    int64_t first_panel;               // from this panel on
 } Tuning;
 
 // The function gk_NAME. Only `name` must be set.

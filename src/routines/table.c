@@ -2,6 +2,7 @@
 // plain routine, so only the tuning changes.
 #include "ir/loop.h"
 #include "routines/routine.h"
+#include "target/blocks.h"
 
 #define AS_ROW(name) &routine_##name,
 const Routine *const routines[] = {ROUTINES(AS_ROW) NULL};
@@ -57,6 +58,10 @@ static void apply_tuning(Context *context, const Node *node, TensorList *inputs)
             inputs->items[input_at] = tuning->transformed;
     if (tuning && tuning->zeros)
         PUSH(context, *inputs, tuning->zeros);
+    if (tuning && tuning->blocks)
+        PUSH(context, *inputs, tuning->blocks->scales);
+    if (tuning && tuning->blocks && tuning->blocks->zeros)
+        PUSH(context, *inputs, tuning->blocks->zeros);
     if (tuning && tuning->corrections)
         PUSH(context, *inputs, tuning->corrections);
 }

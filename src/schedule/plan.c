@@ -166,19 +166,43 @@ static void find_peak(Planner *planner, int steps) {
         PUSH(planner->context, schedule->peak_tensors, planner->owners.items[block_at]);
     }
     for (int k = 0; k < schedule->graph->state_count; k++)
-        PUSH(planner->context, schedule->peak_tensors, graph_next_state(schedule->graph, k));
+        if (!is_in_place(schedule, k))
+            PUSH(planner->context, schedule->peak_tensors, graph_next_state(schedule->graph, k));
 }
 
 // Room for the next value of each state. A run may fail late, so the caller copies these into its
 // context only afterwards.
 static void plan_next_states(Schedule *schedule) {
     for (int k = 0; k < schedule->graph->state_count; k++) {
+        if (is_in_place(schedule, k))
+            continue;
         const Tensor *next = graph_next_state(schedule->graph, k);
         int64_t offset = round_up(schedule->workspace_bytes, BUFFER_ALIGNMENT);
         schedule->buffers[next->id].offset = offset;
         schedule->workspace_bytes = offset + round_up(tensor_max_bytes(next), BUFFER_ALIGNMENT);
         schedule->live_bytes += tensor_max_bytes(next);
     }
+}
+
+// A scatter may change a state itself if nothing after it reads the old value, or can fail.
+static bool can_update_in_place(const Schedule *schedule, int number) {
+    const Graph *graph = schedule->graph;
+    Tensor *state = graph_state(graph, number);
+    if (graph->growths[number].seen || is_for_gpu(graph->pool))
+        return graph->growths[number].appends;
+    for (int k = schedule->steps.count - 1; k >= 0; k--) {
+        const Node *node = schedule->steps.items[k].node;
+        if (node->kind == NODE_NEST && node->nest.output == graph_next_state(graph, number))
+            return node->nest.base == state && !loads_of(&node->nest, state).count;
+        if (node->kind == NODE_CHECK || node->kind == NODE_LOOP ||
+            LIST_HAS(node_inputs(graph->context, node), state))
+            return false;
+    }
+    return false;
+}
+
+bool is_in_place(const Schedule *schedule, int state) {
+    return schedule->buffers[graph_next_state(schedule->graph, state)->id].space == SPACE_INPUT;
 }
 
 void plan_buffers(Schedule *schedule) {
@@ -194,6 +218,11 @@ void plan_buffers(Schedule *schedule) {
         schedule->buffers[input->id] = (Buffer){.space = SPACE_INPUT, .number = input_at};
     FOR_EACH (output, graph->outputs)
         schedule->buffers[output->id] = (Buffer){.space = SPACE_OUTPUT, .number = output_at};
+
+    for (int k = 0; k < graph->state_count; k++)
+        if (can_update_in_place(schedule, k))
+            schedule->buffers[graph_next_state(graph, k)->id] =
+                schedule->buffers[graph_state(graph, k)->id];
 
     find_last_uses(&planner, schedule->steps.items, schedule->steps.count, 0);
     int steps = plan_steps(&planner, schedule->steps.items, schedule->steps.count, 0);
@@ -212,6 +241,8 @@ bool is_redundant(const Schedule *schedule, const Kernel *kernel) {
         return false;
     Buffer base = schedule->buffers[kernel->node->nest.base->id];
     Buffer output = schedule->buffers[kernel->node->nest.output->id];
-    return base.space == SPACE_WORKSPACE && output.space == SPACE_WORKSPACE &&
-           base.offset == output.offset;
+    return base.space == output.space &&
+           (base.space == SPACE_INPUT
+                ? base.number == output.number
+                : base.space == SPACE_WORKSPACE && base.offset == output.offset);
 }

@@ -66,6 +66,8 @@ int count_launches(const Schedule *schedule, const Step *step);
 bool needs_device(const Schedule *schedule, Expr value);
 // Gives each tensor a place.
 void plan_buffers(Schedule *schedule);
+// Whether the plan has given a state's next value the place of the state itself.
+bool is_in_place(const Schedule *schedule, int state);
 // Whether the nest reads each element of `input` only to compute the cell that would replace it.
 bool can_overwrite(const Nest *nest, const Tensor *input);
 

@@ -63,6 +63,6 @@ void group_add(GroupBuilder *builder, const Nest *nest, const Node *source, cons
 
 bool can_be_tiled(const Node *node, const Uses *uses) {
     return node->kind == NODE_NEST && !nest_is_scatter(&node->nest) &&
-           !node->nest.output->is_static && uses[node->nest.output->id].writers.count == 1 &&
-           shape_max_count(node->nest.box) > 0;
+           !node->nest.output->is_static && !node->nest.output->is_cache &&
+           uses[node->nest.output->id].writers.count == 1 && shape_max_count(node->nest.box) > 0;
 }

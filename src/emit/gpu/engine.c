@@ -62,10 +62,11 @@ static void append_numbers(Text *text, const Gpu *gpu) {
 
 static void append_copy(Text *text, const Graph *graph, bool is_in, bool has_states) {
     Writer writer = writer_of_sizes(graph);
-    int inputs = graph->inputs.count, states = has_states ? 0 : graph->state_count;
+    int inputs = graph->inputs.count;
     write_line(&writer, "(void)device, (void)buffers, (void)sizes;");
-    for (int k = 0; k < inputs + graph->outputs.count - states; k++) {
-        if (k < inputs && k >= inputs - states)
+    for (int k = 0; k < inputs + graph->outputs.count; k++) {
+        int state = k - (k < inputs ? inputs : inputs + graph->outputs.count) + graph->state_count;
+        if (state >= 0 && (!has_states || graph->growths[state].appends)) // it stays on the device
             continue;
         if (is_in)
             write_line(&writer, "gk_own(device, %d);", k);

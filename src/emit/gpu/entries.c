@@ -330,7 +330,7 @@ Launch define_entry(DeviceCode *code, const Step *step) {
         fail(context, "%s: a kernel for a GPU can take at most %d tensors and sizes",
              describe_origins(context, step->node), MOST_PARAMETERS);
     FOR_EACH (memory, launch.memories) {
-        bool is_fixed = memory < graph->inputs.count ||
+        bool is_fixed = memory < graph->inputs.count - graph->state_count ||
                         memory == graph->inputs.count + graph->outputs.count + MEMORY_WEIGHTS;
         text_printf(&head, ", GK_GLOBAL %sunsigned char *%sm%d", is_fixed ? "const " : "",
                     is_fixed ? "GK_RESTRICT " : "", memory_at);

@@ -11,6 +11,7 @@
 
 // The number of a state's memory, and of that for its next value.
 static int state_memory(const Graph *graph, int state, bool is_next) {
+    is_next &= !graph->growths[state].appends;
     return graph->inputs.count + (is_next ? graph->outputs.count : 0) - graph->state_count + state;
 }
 
@@ -19,6 +20,7 @@ static void append_reset(Text *text, const Interface *interface) {
     append_prefixed(text, interface,
                     "int $_reset($_context *context) {\n" DEVICE
                     "    if (!device)\n        return @_ERROR_ARGUMENT;\n");
+    append_empty_lengths(text, interface);
     FOR_EACH (field, interface->names.state_fields) {
         int memory = state_memory(graph, field_at, false);
         text_printf(text,
@@ -73,6 +75,8 @@ static void write_next_state(Writer *writer, const Interface *interface, int sta
     const Graph *graph = interface->schedule->graph;
     int now = state_memory(graph, state, false), next = state_memory(graph, state, true);
     const Tensor *tensor = graph_state(graph, state);
+    if (now == next)
+        return;
     if (!shape_is_fixed(tensor->shape)) {
         write_line(writer, "gk_copy(&device->driver, device->owned[%d], device->owned[%d], %s);",
                    now, next, bytes_code(writer, tensor));

@@ -150,10 +150,12 @@ static const char *method_call(const Kernel *kernel, const Method *method) {
     } variants[] = {VARIANTS};
     Context *context = kernel->nest.pool->context;
     int k = 0;
-    while (k < COUNT_OF(variants) && (strcmp(variants[k].name, method->name) != 0 ||
-                                      variants[k].outline < outline_of(kernel) ||
-                                      !has_format(kernel->input, variants[k].input) ||
-                                      !has_format(kernel->weights, variants[k].weights)))
+    while (k < COUNT_OF(variants) &&
+           (strcmp(variants[k].name, method->name) != 0 ||
+            variants[k].outline < outline_of(kernel) ||
+            !has_format(kernel->input, variants[k].input) ||
+            (kernel->tuning->blocks ? !index_is(kernel->geometry.bits, BLOCKS - variants[k].weights)
+                                    : !has_format(kernel->weights, variants[k].weights))))
         k++;
     ENSURE(context, k < COUNT_OF(variants));
     return format_string(context, NATIVE ".methods[%d](&shape, &operands, &epilogue)", k);

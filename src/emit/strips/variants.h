@@ -15,6 +15,8 @@ typedef enum {
 
 // In place of a format: int8 or uint8; and any.
 enum { LEVELS = -1, GIVEN = -2 };
+// And blocks, of so many bits less than BLOCKS.
+enum { BLOCKS = -10, BLOCKS_2 = BLOCKS - 2, BLOCKS_4 = BLOCKS - 4, BLOCKS_8 = BLOCKS - 8 };
 
 // VARIANT(method, outline, format of the input, of the weights, the most rows and vectors in a
 // tile) A call takes the first that fits.
@@ -27,7 +29,11 @@ enum { LEVELS = -1, GIVEN = -2 };
     VARIANT(pool, PLANAR, LEVELS, GK_FLOAT32, 1, GK_CHANNEL_VECTORS) \
     VARIANT(pool, GENERAL, GK_FLOAT32, GK_FLOAT32, 1, GK_CHANNEL_VECTORS) \
     VARIANT(pool, GENERAL, GIVEN, GK_FLOAT32, 1, GK_CHANNEL_VECTORS)
+#define BLOCK_VARIANTS(format) \
+    VARIANT(blocks_by_levels, GENERAL, GK_FLOAT32, format, GK_BLOCK_ROWS, GK_BLOCK_VECTORS) \
+    VARIANT(blocks_by_floats, GENERAL, GK_FLOAT32, format, GK_BLOCK_ROWS, GK_BLOCK_VECTORS)
 #define VARIANTS \
+    BLOCK_VARIANTS(BLOCKS_2) BLOCK_VARIANTS(BLOCKS_4) BLOCK_VARIANTS(BLOCKS_8) \
     VARIANT(matmul, MATRIX, GK_FLOAT32, GK_FLOAT32, GK_ROWS, GK_VECTORS) \
     VARIANT(matmul, UNPADDED, GK_FLOAT32, GK_FLOAT32, GK_ROWS, GK_VECTORS) \
     VARIANT(matvec, MATRIX, GK_FLOAT32, GK_FLOAT32, 1, GK_WIDE) \

@@ -3,6 +3,7 @@
 
 #include "emit/strips/variants.h"
 #include "jit/native/native.h"
+#include "runtime/products/blocks.h"
 #include "runtime/products/paired.h"
 #include "runtime/products/paired_words.h"
 #include "runtime/products/quads.h"
@@ -14,7 +15,7 @@
 GK_INLINE void fix_format(gk_narrow *operand, int format) {
     if (format == LEVELS)
         operand->format = operand->format == GK_INT8 ? GK_INT8 : GK_UINT8;
-    else if (format != GIVEN)
+    else if (format > GIVEN)
         operand->format = format;
 }
 
@@ -44,6 +45,7 @@ GK_INLINE void fix_outline(gk_shape *shape, gk_operands *operands, Outline outli
         operands.frame = &finish;                                                             \
         fix_format(&operands.narrow_input, input);                                            \
         fix_format(&operands.narrow_weights, weights);                                        \
+        shape.bits = BLOCKS - (weights);                                                      \
         fix_outline(&shape, &operands, outline);                                              \
         int has_run = gk_##method(&shape, &operands, finish_vector);                          \
         finish_flush(&finish);                                                                \

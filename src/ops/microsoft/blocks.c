@@ -5,6 +5,9 @@
 #include "ops/shared/contract.h"
 #include "ops/shared/indexing.h"
 
+// accuracy_level is the least precision that A may have.
+enum { INT8_ACCURACY = 4 };
+
 static Size block_size(const Call *call) {
     Size size = positive_size(call, "block_size");
     if (size->low < 16 || size->low & (size->low - 1))
@@ -50,10 +53,10 @@ static Tensor *n_bit_weights(const Call *call) {
             require_shape(call->graph, owners, "g_idx", TUPLE(depth));
         blocks.owners = build_narrow(call->graph, owners, 0, graph_size(call->graph, 0), depth);
     }
-    return build_dequantize_blocks(call->graph, &blocks);
+    Tensor *weights = build_dequantize_blocks(call->graph, &blocks);
+    weights->rounds_rows = call_integer(call, "accuracy_level") == INT8_ACCURACY;
+    return weights;
 }
-
-// accuracy_level is the least precision that A may have, and float32 is above them all.
 static Tensor *n_bit_product(Call *call) {
     refuse_attribute(call, "weight_prepacked");
     Tensor *y = input_unless_empty(call, 1) ? times_weights(call, n_bit_weights(call), true)

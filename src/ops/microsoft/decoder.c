@@ -151,13 +151,16 @@ static Masking causal_masking(const Call *call, const Cache *cache, const Tensor
     Expr next = expr_add(cache->before, index_offset(at.at[QUERY], 1));
     Expr end = call_flag(call, "causal") ? expr_min(cache->after, next) : cache->after;
     Masking masking = {call_real(call, "softcap"), score_bias(call, cache, scores, key),
-                       .visible = expr_less(key, end)};
+                       .visible = index_less(
+                           at.at[KEY], index_clamp(expr_subtract(end, cache->first), cache->rows))};
     if (call_integer(call, "local_window_size") == -1)
         return masking;
     if (!call_flag(call, "causal"))
         fail(call->context, "local_window_size must be -1 unless the attention is causal");
     Expr start = expr_subtract(next, positive_size(call, "local_window_size"));
-    masking.visible = expr_and(masking.visible, expr_less_equal(start, key));
+    masking.visible = expr_and(
+        masking.visible,
+        index_less_equal(index_clamp(expr_subtract(start, cache->first), cache->rows), at.at[KEY]));
     return masking;
 }
 

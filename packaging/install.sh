@@ -8,6 +8,8 @@ root=${DESTDIR-}$prefix
 version=$(build/graphcc --version | cut -d' ' -f2)
 
 install -D -t "$root/bin" build/graphcc
+install -D tools/graphcc_export.py "$root/bin/graphcc-export"
+install -D -m 644 -t "$root/share/graphcc/chat" samples/chat/*.[ch]
 install -D -m 644 -t "$root/include" include/graphcc.h
 install -D -m 644 -t "$root/lib" build/libgraphcc.a build/libgraphcc.so.0
 ln -sf libgraphcc.so.0 "$root/lib/libgraphcc.so"

@@ -28,6 +28,7 @@ typedef struct {
     Map promoted;        // by name, the inputs that stand for constants among those
     int64_t node_count;  // of each graph that has been built or tried
     Map repeats;         // by node, how often call_repeat has been asked
+    TensorList flushed;  // the inputs without their subnormals
     Tensor *calls;       // the state that counts the calls, once something reads it
     bool has_unused;     // some scope has nodes that nothing needs
     bool checks_unused;  // this build is just to find mistakes in those,

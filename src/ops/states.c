@@ -106,8 +106,11 @@ void prepare_states(Scope *scope) {
         return;
     // Upstream filters fade out through subnormals too, and WebAssembly has no mode to drop them.
     FOR_EACH (input, build->graph->inputs)
-        if (dtype_is_float(input->dtype) && !is_state(build, input))
-            scope_define(scope, input->name, tensor_value(flushed(build->graph, input)));
+        if (dtype_is_float(input->dtype) && !is_state(build, input)) {
+            Tensor *copy = flushed(build->graph, input);
+            PUSH(build->context, build->flushed, copy);
+            scope_define(scope, input->name, tensor_value(copy));
+        }
 }
 
 static Growth connect_pair(Graph *graph, Tensor *input, Tensor *output) {
@@ -117,6 +120,17 @@ static Growth connect_pair(Graph *graph, Tensor *input, Tensor *output) {
     if (!connect_update(graph, input, output))
         graph_output(graph, output->name, flushed(graph, output));
     return (Growth){0};
+}
+
+// A state that grows does not decay, so it is no reason to flush the inputs.
+static void spare_inputs(const Build *build) {
+    for (int k = 0; k < build->graph->state_count; k++)
+        if (dtype_is_float(graph_state(build->graph, k)->dtype) &&
+            !build->graph->growths[k].appends)
+            return;
+    FOR_EACH (copy, build->flushed)
+        if (copy->writer)
+            copy->writer->nest.body = nest_loads(&copy->writer->nest).items[0];
 }
 
 // The calls advance a length for all the states that have it.
@@ -183,6 +197,7 @@ void connect_states(const Build *build) {
         connect_count_of_calls(graph, build->calls);
     graph->state_count = build->options->states.count + (build->calls != NULL);
     check_lengths(graph);
+    spare_inputs(build);
     if (graph->state_count)
         drop_overrides(graph);
 }

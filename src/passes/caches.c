@@ -30,7 +30,7 @@ static int column_axis(const Node *reader, const Tensor *cache) {
     const Nest *nest = &reader->nest;
     for (int side = 0; reader->kind == NODE_NEST && nest_is_sum_of_products(nest) && side < 2;
          side++) {
-        Expr load = nest->body->operands[side];
+        Expr load = stored_load(nest->body->operands[side]);
         Axes others = nest->body->operands[!side]->axes | nest_reduced_axes(nest);
         for (int axis = 0; load->op == OP_LOAD && load->tensor == cache && axis < load->count;
              axis++)

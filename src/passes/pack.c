@@ -38,7 +38,10 @@ static bool is_affine_load(Expr e) {
 
 // As the pass `caches` leaves them.
 static bool is_in_panels(const Nest *nest, Expr weights, Axes columns) {
-    if (weights->op != OP_LOAD || !weights->tensor->is_cache || __builtin_popcountll(columns) != 1)
+    weights = stored_load(weights);
+    if (weights->op != OP_LOAD ||
+        (weights->dtype != DTYPE_FLOAT32 && !is_float_format(weights->dtype)) ||
+        !weights->tensor->is_cache || __builtin_popcountll(columns) != 1)
         return false;
     Index column = nest_variable(nest, __builtin_ctzll(columns)),
           panel = index_constant(nest->pool, GK_PANEL);

@@ -10,7 +10,7 @@ export async function withPage(use) {
   const profile = mkdtempSync(join(tmpdir(), "graphcc-browser-"));
   const flags = [
     "--headless", "--remote-debugging-pipe", "--disable-gpu", "--disable-dev-shm-usage",
-    "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND",
+    "--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     `--user-data-dir=${profile}`,
     ...(process.getuid() === 0 ? ["--no-sandbox"] : []), // Chromium has no sandbox for root
   ];

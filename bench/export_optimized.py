@@ -92,6 +92,7 @@ def smollm2(path: Path) -> Case:
     prompt, early_step, continuation, *_, late_step = feeds
     sizes = "sequence_length=1..32", "past_sequence_length=0..255", "total_sequence_length=1..256"
     options = " ".join(f"--dim {size}" for size in ("batch_size=1", "kv_cache_dim=64", *sizes))
+    options += " --no-winograd"  # which leaves the activations as floats
     return Case(options, [prompt, early_step, continuation, late_step], reference=reference)
 
 

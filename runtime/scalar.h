@@ -7,8 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(GK_DEVICE)
-#define GK_FUNCTION GK_DEVICE
+#ifdef GK_FUNCTION // as on a GPU
 #elif defined(__GNUC__)
 #define GK_FUNCTION static inline __attribute__((unused))
 #else

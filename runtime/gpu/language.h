@@ -58,6 +58,7 @@ typedef GK_COUNT size_t;
 #define GK_STOP return
 #endif
 
+#define GK_FUNCTION GK_DEVICE
 #define GK_UNROLL _Pragma("unroll")
 #define GK_UNROLL_SOME _Pragma("unroll 4")
 #define GK_NO_UNROLL _Pragma("unroll 1")

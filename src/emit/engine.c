@@ -110,7 +110,9 @@ static void append_copies(Text *text, const char *code, const char *guard, const
             "#pragma GCC pop_options\n#endif\n#undef GRAPHCC_COPY\n",
             set->name, set->lanes, set->target, set->target);
     }
-    text_add(text, "#undef gk_steps\n#endif\n#endif\n\n");
+    FOR_EACH (other, names.others)
+        text_printf(text, "#undef %s\n", other);
+    text_add(text, "#endif\n#endif\n\n");
 }
 
 static void append_choice(Text *text) {
@@ -143,9 +145,9 @@ static void append_execute(Text *text, int threads, bool dispatches) {
 }
 
 bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
-                   const char *name) {
+                   const char *later, const char *name) {
     Text code = {.context = text->context};
-    append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, "", NULL});
+    append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, "", NULL, later});
     bool dispatches = name && strstr(text_string(&code), "gk_vector");
     // The hash keeps a file from passing for a copy of another.
     const char *guard = format_string(text->context, "GRAPHCC_IN_COPY_%08" PRIX32,
@@ -163,7 +165,7 @@ bool append_engine(Text *text, const Schedule *schedule, const char *declaration
 }
 
 void emit_hosted(const Schedule *schedule, Text *source) {
-    append_engine(source, schedule, "", NULL);
+    append_engine(source, schedule, "", NULL, NULL);
     append_hosted_entry(source, "graphcc_execute(&call)");
     append_user_code(source, schedule->graph->pool->user_code, "hosted");
 }

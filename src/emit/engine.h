@@ -8,8 +8,8 @@
 // Appends the declarations and all that, ending in `graphcc_execute(const graphcc_call *call)`.
 // `name` is the model's, or NULL for hosted code. An x86-64 build of a model that lacks AVX2
 // includes the file again, and picks a copy at run time. Returns whether the file must end with an
-// #endif, which hides the rest from those copies.
+// #endif, which hides the rest from those copies. `later` is as in Dialect.
 bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
-                   const char *name);
+                   const char *later, const char *name);
 
 #endif

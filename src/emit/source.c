@@ -112,8 +112,9 @@ void emit_source(const Schedule *schedule, const EmitOptions *options, Sink sink
                     "// Build it with: cc -O2 -march=native -c, and link with -lm.\n");
     append_declarations(&declarations, &interface);
     text_add(&declarations, "\n");
-    bool is_open =
-        append_engine(&text, schedule, text_string(&declarations), interface.names.prefix);
+    Writer results = begin_results(&interface);
+    bool is_open = append_engine(&text, schedule, text_string(&declarations),
+                                 text_string(&results.text), interface.names.prefix);
     sink.write(sink.target, text.data, text.length);
     if (interface.weights != WEIGHTS_EXTERN)
         emit_embedded_weights(&interface, sink);

@@ -339,6 +339,8 @@ void append_steps(Text *text, const Schedule *schedule, const Dialect *dialect) 
                       dialect->declarations, text_string(&printer.kernels.prototypes),
                       text_string(&steps)));
     append_with_runtime(text, runtime, text_string(&printer.kernels.definitions));
+    if (dialect->later)
+        append_definitions(text, runtime, dialect->later);
 }
 
 void append_hosted_entry(Text *text, const char *run) {

@@ -24,6 +24,7 @@ typedef struct Dialect {
     const char *procedure_prefix;
     const char *declarations; // that go before the steps
     struct Gpu *gpu;          // which takes the launches, or NULL
+    const char *later;        // code further down the file that uses the runtime too, or NULL
 } Dialect;
 
 #define STEPS_PARAMETERS "const graphcc_call *call, unsigned *team, int part, int parts"

@@ -58,7 +58,7 @@ Dialect link_to_library(const Schedule *schedule, const char *declarations, Symb
 #define BIND(name, ...) \
     PUSH(context, *symbols, (Symbol){PROCEDURE_PREFIX #name, (const void *)procedure_##name.apply});
     PROCEDURES(BIND)
-    return (Dialect){true, write_strip_kernel, PROCEDURE_PREFIX, text_string(&text), NULL};
+    return (Dialect){true, write_strip_kernel, PROCEDURE_PREFIX, text_string(&text), NULL, NULL};
 }
 
 HostedEntry *load_with_tcc(const Schedule *schedule, InstructionSet set) {

@@ -100,7 +100,7 @@ static const PackedBlocks *find_blocks(Packer *packer, Shape shape, Expr weight,
         shape_max_count(shape) < MIN_WEIGHTS)
         return blocks;
     if (!match_blocks(weight, &source, &rounds_rows)) {
-        if (!makes_blocks || expand(weight, &unused)->op != OP_LOAD ||
+        if (!makes_blocks || expand(weight, &unused)->axes != first_axes(2) ||
             shape.at[1]->high < USUAL_SPAN)
             return NULL;
         source = (BlockSource){shape, weight, .bits = bits_to_round_to(packer, shape),

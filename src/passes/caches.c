@@ -1,6 +1,7 @@
 // A growing state is in its next value's place, so the scatter of its new rows becomes a map, which
 // has vectors and threads. If it is the weights of a product, it is kept in panels. So attention
 // reads its keys and values where they are.
+#include "ir/axes.h"
 #include "passes/passes.h"
 
 typedef struct {
@@ -27,9 +28,12 @@ static Expr move_load(Expr e, void *data) {
 
 // The axis of the cache that is a product's columns, or -1.
 static int column_axis(const Node *reader, const Tensor *cache) {
-    const Nest *nest = &reader->nest;
-    for (int side = 0; reader->kind == NODE_NEST && nest_is_sum_of_products(nest) && side < 2;
-         side++) {
+    if (reader->kind != NODE_NEST || !nest_is_sum_of_products(&reader->nest))
+        return -1;
+    Nest split = reader->nest;
+    split_divided_axes(&split);
+    const Nest *nest = &split;
+    for (int side = 0; side < 2; side++) {
         Expr load = stored_load(nest->body->operands[side]);
         Axes others = nest->body->operands[!side]->axes | nest_reduced_axes(nest);
         for (int axis = 0; load->op == OP_LOAD && load->tensor == cache && axis < load->count;

@@ -49,11 +49,12 @@ static bool is_in_panels(const Nest *nest, Expr weights, Axes columns) {
     for (int k = 0; k < last; k++) {
         Index at = weights->operands[k];
         panels += at == index_divide(column, panel);
-        others += !(at->axes & columns) && index_is_affine(at, at->axes);
+        others += at != index_divide(column, panel) && !(at->axes & columns) &&
+                  index_is_affine(at, at->axes);
     }
     return weights->tensor->shape.at[last] == panel &&
-           weights->operands[last] == index_modulo(column, panel) && panels == 1 &&
-           others == last - 1 && expr_equals(nest->guard, 1);
+           weights->operands[last] == index_modulo(column, panel) && panels > 0 &&
+           panels + others == last && expr_equals(nest->guard, 1);
 }
 
 // Whether run-time weights can be read where they are, as whole panels.

@@ -9,6 +9,8 @@ export GPU_ENGINE=opencl POCL_KERNEL_CACHE=0
 
 build/tests/gpu
 build/tests/random --filter random/gpu
+build/tests/quantized --filter blocks/on_a_gpu
+build/tests/cli --filter caches/run_on_each_engine
 build/samples/digits_opencl samples/digits/images.txt | grep '^357 of 360'
 
 # It reports on standard error, and leaves the status alone.

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "blocks.h"
 #include "exact.h"
 #include "integers.h"
 #include "narrow.h"
@@ -14,6 +15,7 @@
 #include "stream.h"
 #include "threaded.h"
 #include "tuned.h"
+#include "unpacked.h"
 
 enum {
     BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES +
@@ -122,7 +124,20 @@ static void check_integers(void) {
     CHECK(expected[0] != expected[1] && memcmp(y, expected, sizeof y) == 0);
 }
 
+// Rounding to 8 bits leaves these rows alone, since each block of them has a 127.
+static void check_blocks(void) {
+    static float x[BLOCKS_X_COUNT], expected[BLOCKS_Y_COUNT], y[BLOCKS_Y_COUNT];
+    for (int k = 0; k < BLOCKS_X_COUNT; k++)
+        x[k] = (float)(k % 32 ? k * k / 5 % 255 - 127 : 127);
+    unpacked_context unpacked;
+    blocks_context blocks;
+    CHECK(!unpacked_init(&unpacked, workspace) && !unpacked_run(&unpacked, x, expected));
+    CHECK(!blocks_init(&blocks, workspace) && !blocks_run(&blocks, x, y));
+    CHECK(is_close(y, expected, BLOCKS_Y_COUNT, 1e-6f));
+}
+
 int main(void) {
+    check_blocks();
     check_network();
     check_stream();
     check_narrow_weights();

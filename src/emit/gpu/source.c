@@ -134,8 +134,9 @@ void emit_gpu_source(const Interface *interface, Sink sink) {
     append_declarations(&text, interface);
     text_add(&text, "\n" GPU_HEADERS);
     append_wrapper_declarations(&text, graph->pool->user_code, false);
+    Writer results = begin_results(interface);
     append_gpu_engine(&text, interface->schedule, interface->platform,
-                      (Dialect){.declarations = ""});
+                      (Dialect){.declarations = "", .later = text_string(&results.text)});
     sink.write(sink.target, text.data, text.length);
     if (interface->weights != WEIGHTS_EXTERN)
         emit_embedded_weights(interface, sink);

@@ -70,6 +70,18 @@ GK_FUNCTION int64_t gk_shift_right(int64_t a, int64_t count) {
     return a >> ((uint64_t)count < 64 ? count : 63);
 }
 
+// a * b / 2^31, to the nearest with ties upward. The one result that does not fit saturates.
+GK_FUNCTION int32_t gk_high_multiply(int32_t a, int32_t b) {
+    const int64_t high = ((int64_t)a * b + 0x40000000) >> 31;
+    return high > 0x7fffffff ? 0x7fffffff : (int32_t)high;
+}
+
+// a / 2^count, to the nearest with ties away from zero. Only the count's low five bits matter.
+GK_FUNCTION int32_t gk_rounding_shift(int32_t a, int32_t count) {
+    const int32_t mask = (int32_t)(((uint32_t)1 << (count & 31)) - 1);
+    return (a >> (count & 31)) + ((a & mask) > (mask >> 1) + (a < 0));
+}
+
 // Truncates, and saturates where C leaves the result undefined. NaN gives zero.
 GK_FUNCTION int64_t gk_truncate(double x) {
     if (x >= 9223372036854775808.0)

@@ -147,6 +147,9 @@ static Expr simplify_with_constant(Op op, Expr a, Expr constant) {
     switch (op) {
     case OP_ADD:
     case OP_SUBTRACT:
+    case OP_SHIFT_LEFT:
+    case OP_SHIFT_RIGHT:
+    case OP_ROUNDING_SHIFT:
     case OP_XOR: return zero ? a : NULL;
     case OP_MULTIPLY: return expr_equals(constant, 1) ? a : zero && exact ? constant : NULL;
     case OP_DIVIDE: return expr_equals(constant, 1) ? a : NULL;

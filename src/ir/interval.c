@@ -118,6 +118,19 @@ static Interval real_primitive(Op op, DType dtype, Interval a, Interval b) {
 
 static Interval truncated(Interval a) { return (Interval){trunc(a.low), trunc(a.high)}; }
 
+static Interval fixed_point_corners(Op op, Interval a, Interval b) {
+    Interval result = {INFINITY, -INFINITY};
+    a = wrapped(a, DTYPE_INT32);
+    b = wrapped(b, DTYPE_INT32);
+    for (int corner = 0; corner < 4; corner++) {
+        Scalar left = {.integer = (int64_t)(corner & 1 ? a.high : a.low)};
+        Scalar right = {.integer = (int64_t)(corner & 2 ? b.high : b.low)};
+        double value = (double)primitive_apply(op, DTYPE_INT32, left, right).integer;
+        result = hull(result, (Interval){value, value});
+    }
+    return result;
+}
+
 // Before it wraps.
 static Interval integer_primitive(Op op, DType dtype, Interval a, Interval b) {
     if (is_point(a) && is_point(b) && fabs(a.low) < 0x1p53 && fabs(b.low) < 0x1p53) {
@@ -139,6 +152,10 @@ static Interval integer_primitive(Op op, DType dtype, Interval a, Interval b) {
         return is_natural ? at_corners(OP_MULTIPLY, DTYPE_FLOAT64, a, powers) : anything;
     case OP_SHIFT_RIGHT:
         return is_natural ? truncated(at_corners(OP_DIVIDE, DTYPE_FLOAT64, a, powers)) : anything;
+    case OP_HIGH_MULTIPLY: return fixed_point_corners(op, a, b);
+    case OP_ROUNDING_SHIFT:
+        return b.low >= 0 && b.high < 32 ? fixed_point_corners(op, a, b)
+                                         : hull(a, (Interval){0, 0});
     default: return real_primitive(op, DTYPE_FLOAT64, a, b);
     }
 }

@@ -3,6 +3,7 @@
 #define GRAPHCC_OPS_SHARED_QUANTIZE_H
 
 #include "ir/graph.h"
+#include "ir/rescale.h" // fixed_scale and expr_rescale_by, for layers that are integers throughout
 
 // The first `count` levels of each row of uint8, as uint2, uint4 or uint8. The low bits of a byte
 // come first. The rows must be long enough.

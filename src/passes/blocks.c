@@ -27,7 +27,8 @@ static Expr expand(Expr e, bool *rounds_rows) {
         const Node *writer =
             e->op == OP_LOAD && dtype_is_float(e->dtype) ? e->tensor->writer : NULL;
         *rounds_rows |= writer && e->tensor->rounds_rows;
-        if (writer && nest_is_map(&writer->nest) && nest_is_whole(&writer->nest))
+        if (writer && writer->kind == NODE_NEST && nest_is_map(&writer->nest) &&
+            nest_is_whole(&writer->nest))
             e = load_through(e, &writer->nest);
         else if (e->op == OP_CAST && dtype_is_float(e->operands[0]->dtype) &&
                  dtype_info(e->dtype)->bits >= 16)

@@ -15,7 +15,8 @@ enum { COLUMNS_AT_ONCE = 32 * GK_PANEL, CANDIDATES = 12, ROUNDED_SPAN = 32 };
 // So that a large tensor is never unpacked whole.
 static Expr through_maps(Expr e, void *data) {
     const Node *writer = e->op == OP_LOAD && !e->tensor->data ? e->tensor->writer : NULL;
-    if (!writer || !nest_is_map(&writer->nest) || !nest_is_whole(&writer->nest))
+    if (!writer || writer->kind != NODE_NEST || !nest_is_map(&writer->nest) ||
+        !nest_is_whole(&writer->nest))
         return e;
     return expr_rewrite(load_through(e, &writer->nest), through_maps, data);
 }

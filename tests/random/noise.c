@@ -37,8 +37,22 @@ static Expr disturb_if_rounded(Expr e, void *noise) {
     return rounds(e) ? disturb(e, noise) : e;
 }
 
-static void disturb_nest(Nest *nest, Noise *noise) {
+// Attention divides by the sum last, so the weights of a softmax are never rounded to 16 bits.
+static bool is_narrow_softmax(const Nest *nest) {
+    bool is_softmax = nest->output->role == TENSOR_INTERNAL && nest_is_map(nest) &&
+                      nest->body->op == OP_CAST && dtype_bytes(nest->body->dtype) == 2 &&
+                      nest->body->operands[0]->op == OP_MULTIPLY;
+    Expr power = is_softmax ? nest->body->operands[0]->operands[0] : NULL;
+    const Node *writer = power && power->op == OP_LOAD ? power->tensor->writer : NULL;
+    return writer && writer->kind == NODE_NEST && expr_find(writer->nest.body, OP_EXP).count;
+}
 
+static void disturb_nest(Nest *nest, Noise *noise) {
+    if (is_narrow_softmax(nest)) {
+        Noise half_place = *noise;
+        half_place.amount = nest->body->dtype == DTYPE_FLOAT16 ? 0x1p-11 : 0x1p-8;
+        nest->body = expr_cast(disturb(nest->body->operands[0], &half_place), nest->body->dtype);
+    }
     bool accumulates = dtype_is_float(nest->body->dtype) &&
                        (nest->combine == COMBINE_SUM || nest->combine == COMBINE_PRODUCT);
     if (accumulates && shape_max_count(nest->box) > noise->most_points) {

@@ -178,7 +178,7 @@ typedef struct {
     const char *type;       // "float32[batch, 48]"
     int id;                 // unique in the program
     int is_constant;
-    // An input or output that "quantized-io" changed stands for (level - zero_point) * scale.
+    // A quantized input or output stands for (level - zero_point) * scale.
     float scale; // 0 for any other tensor
     int zero_point;
 } graphcc_value;

@@ -24,7 +24,7 @@ struct Tensor {
     bool is_static;       // it has a fixed shape and depends on constants alone
     const void *data;     // a static tensor's elements, once they are known; maybe unaligned
     const Expr *elements; // a small tensor's elements in terms of symbols, if they are known
-    // An input or output that --quantized-io changed stands for (level - zero_point) * scale.
+    // Levels stand for (level - zero_point) * scale: see ops/scales.h. No pass heeds the two.
     float scale; // otherwise 0
     int zero_point;
     bool rounds_rows; // of weights: the model lets a product with them round its rows to 8 bits

@@ -69,9 +69,12 @@ typedef struct {
     Scalar number;
 } Operand;
 
+#define TFLITE_PREFIX "tflite."
+
 typedef struct {
     const char *name, *place; // the name may be empty
-    const char *op; // "matmul"; "onnx.Conv" in ONNX's default domain; else "onnx.DOMAIN.Type"
+    // "matmul"; "tflite.ADD"; "onnx.Conv" in ONNX's default domain; else "onnx.DOMAIN.Type"
+    const char *op;
     LIST(Operand) inputs;
     StringList outputs; // "" for an optional one left out
     LIST(Attribute) attributes;
@@ -82,6 +85,18 @@ typedef struct {
     int version;
 } Opset;
 
+// An input, and the output that feeds it on the next call.
+typedef struct {
+    const char *input, *output;
+} StatePair;
+typedef LIST(StatePair) StatePairList;
+
+// The value of a named size, unless an option or the data gives it another.
+typedef struct {
+    const char *name;
+    int64_t size;
+} PresetSize;
+
 struct Model {
     const char *path; // for messages
     LIST(Opset) opsets;
@@ -89,6 +104,8 @@ struct Model {
     LIST(ModelConstant) constants;
     LIST(ModelNode) nodes; // in any order
     LIST(ModelValue) outputs;
+    StatePairList states; // its own, to which --state adds
+    LIST(PresetSize) presets;
     StringList files; // every file that was read to make it
 };
 

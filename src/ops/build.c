@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "ops/boundary.h"
 #include "ops/onnx/limits.h"
+#include "ops/scales.h"
 #include "ops/scope.h"
 #include "ops/shared/view.h"
 
@@ -134,6 +135,7 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *giv
         add_output(build.graph, name, values.items[name_at]);
     add_derivatives(&scope, wanted);
     connect_states(&build);
+    spread_scales(build.graph);
     if (options->has_quantized_io)
         quantize_boundary(build.graph);
     for (int k = 0; k < model->outputs.count && build.graph->measured_count; k++)

@@ -25,12 +25,6 @@ typedef struct {
     StringList variables;
 } DerivativeRequest;
 
-// --state
-typedef struct {
-    const char *input, *output;
-} StatePair;
-typedef LIST(StatePair) StatePairList;
-
 // A tensor that a node of the model's top level computes at run time.
 typedef struct {
     const char *name;

@@ -141,6 +141,10 @@ int call_repeat(const Call *call);
 // own opsets, if it has any, come before those around it.
 ValueList call_subgraph(const Call *call, const Model *model, ValueList arguments);
 
+// Runs the builder of another operator on these inputs, to set this node's outputs. `node` has just
+// its `op` and its attributes.
+Tensor *call_operator(const Call *call, ModelNode node, TensorList inputs);
+
 // A constant that borrows the array's data.
 Tensor *tensor_of_array(Pool *pool, const Array *array);
 

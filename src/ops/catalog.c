@@ -5,6 +5,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "model/model.h"
 #include "ops/onnx/limits.h"
 #include "ops/user.h"
 
@@ -18,6 +19,10 @@ const char *operator_domain(Context *context, const char *op) {
     op += strlen(onnx_prefix);
     const char *dot = strrchr(op, '.');
     return dot ? copy_string(context, op, (size_t)(dot - op)) : "";
+}
+
+bool operator_is_tflite(const char *op) {
+    return strncmp(op, TFLITE_PREFIX, strlen(TFLITE_PREFIX)) == 0;
 }
 
 static void add_row(Catalog *catalog, const Operator *row, const char *prefix) {
@@ -64,6 +69,7 @@ StringList catalog_names(Catalog *catalog) {
         add_families(catalog, json_families, "");
         add_user_rows(catalog, true);
         add_families(catalog, onnx_families, onnx_prefix);
+        add_families(catalog, tflite_families, TFLITE_PREFIX);
     }
     return catalog->names;
 }
@@ -93,6 +99,8 @@ const char *catalog_advice(Catalog *catalog, const char *op) {
             first = row->since;
     if (first)
         return format_string(context, "; it is supported from opset %d", first);
+    if (operator_is_tflite(op))
+        return "; \"graphcc ops\" lists those that are supported";
     if (onnx_exclusion(op))
         return format_string(context, "; %s", onnx_exclusion(op));
     const char *prefixed = format_string(context, "%s%s", onnx_prefix, op);

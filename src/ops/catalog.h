@@ -16,6 +16,7 @@ typedef struct {
 
 // The domain of an ONNX operator's name: "" for "onnx.Conv". NULL for any other operator.
 const char *operator_domain(Context *context, const char *op);
+bool operator_is_tflite(const char *op);
 
 // The row that applies at a version of the operator's domain, or NULL.
 const Operator *catalog_find(Catalog *catalog, const char *op, int version);

@@ -318,6 +318,9 @@ void define_inputs(Scope *scope) {
         PUSH(context, all.names, type.name);
     }
     apply_options(&all);
+    FOR_EACH (preset, model->presets)
+        if (!named_size(build, preset.name)->size)
+            settle_size(build, preset.name, preset.size, "the model");
     Shape *shapes = NEW(context, Shape, model->inputs.count);
     for (int k = 0; k < model->inputs.count; k++) {
         context->place = all.inputs[k].type.place ? all.inputs[k].type.place : model->path;

@@ -36,8 +36,9 @@ typedef struct {
 #define FAMILY(title, rows) \
     { title, rows, COUNT_OF(rows) }
 
-// Both end with NULL.
+// Each ends with NULL.
 extern const Family *const json_families[];
 extern const Family *const onnx_families[];
+extern const Family *const tflite_families[];
 
 #endif

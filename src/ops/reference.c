@@ -117,6 +117,8 @@ void append_operator_list(Text *text) {
     append_names(text, json_families, "", "");
     text_add(text, "\n");
     append_names(text, onnx_families, "onnx.", "ONNX: ");
+    text_add(text, "\n");
+    append_names(text, tflite_families, TFLITE_PREFIX, "TFLite: ");
     text_add(text, "\n\"graphcc ops NAME\" describes one.\n");
 }
 

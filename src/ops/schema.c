@@ -19,6 +19,8 @@ static const char head[] =
     "  'graphcc': {'const': 1},\n"
     "  'name': {'type': 'string'},\n"
     "  'opset': {'type': ['integer', 'object']},\n"
+    "  'sizes': {'type': 'object', 'additionalProperties': {'type': 'integer', 'minimum': 0}},\n"
+    "  'states': {'type': 'object', 'additionalProperties': {'type': 'string'}},\n"
     "  'inputs': {'type': 'array', 'items': {'$ref': '#/definitions/value'}},\n"
     "  'constants': {'type': 'array', 'items': {'$ref': '#/definitions/constant'}},\n"
     "  'nodes': {'type': 'array', 'items': {'$ref': '#/definitions/node'}},\n"
@@ -129,7 +131,7 @@ static void append_each_row(Text *text, Catalog *catalog,
                             void (*append_row)(Text *, const Operator *)) {
     const char *separator = "\n  ";
     FOR_EACH_OF (name, catalog_names(catalog)) {
-        if (operator_domain(text->context, name))
+        if (operator_domain(text->context, name) || operator_is_tflite(name))
             continue;
         text_add(text, separator);
         append_row(text, catalog_find(catalog, name, 0));
@@ -147,7 +149,7 @@ void append_graph_schema(Text *text, const UserCode *user_code) {
     append_strings(text, "examples", dtypes);
     append_json(text, "},\n'op': {'anyOf': [");
     append_each_row(text, &catalog, append_name);
-    append_json(text, ",\n  {'type': 'string', 'pattern': '^onnx[.]'}]},\n");
+    append_json(text, ",\n  {'type': 'string', 'pattern': '^(onnx|tflite)[.]'}]},\n");
     append_json(text, node_head);
     append_each_row(text, &catalog, append_rule);
     text_add(text, "]}\n}\n}\n");

@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "base/text.h"
+#include "ops/scales.h"
 #include "ops/signature.h"
 
 enum { MAX_SCOPE_DEPTH = 64, MAX_LISTED_OPERATORS = 32 };
@@ -99,7 +100,9 @@ static void find_unsupported(const Scope *scope, const ModelNode *node, Unsuppor
         const char *advice = is_listed ? catalog_advice(&scope->build->catalog, node->op) : "";
         const char *message = format_string(
             context, "%s: %s operator \"%s\"%s", node_place(scope, node),
-            scope_opset(scope, node->op) ? "unsupported" : "unknown", node->op, advice);
+            scope_opset(scope, node->op) || operator_is_tflite(node->op) ? "unsupported"
+                                                                         : "unknown",
+            node->op, advice);
         PUSH(context, found->messages, message);
     }
     FOR_EACH (attribute, node->attributes) {
@@ -177,6 +180,7 @@ void scope_build_node(Scope *scope, const ModelNode *node) {
     if (first)
         call_set_output(&call, 0, first);
     define_outputs(scope, &call);
+    note_scales(&call);
 }
 
 // Each time that a subgraph is built its constants and results count too, so that none is free.
@@ -224,6 +228,26 @@ int call_repeat(const Call *call) {
         map_put_pointer(call->context, repeats, call->node, count);
     }
     return (*count)++;
+}
+
+Tensor *call_operator(const Call *call, ModelNode node, TensorList inputs) {
+    const Operator *row = find_row(call->scope, &node);
+    ENSURE(call->context, row != NULL);
+    Call inner = *call;
+    inner.node = &node;
+    inner.datum = row->datum;
+    inner.opset = scope_opset(call->scope, node.op);
+    inner.signature = find_signature(call->scope->build, row);
+    inner.input_count = inputs.count;
+    inner.inputs = NEW(call->context, Value, inputs.count);
+    node.name = call->node->name;
+    node.outputs = call->node->outputs;
+    FOR_EACH (input, inputs) {
+        PUSH(call->context, node.inputs, (Operand){.name = input->name ? input->name : "?"});
+        inner.inputs[input_at] = tensor_value(input);
+    }
+    inner.attributes = signature_bind(call->context, inner.signature, &node);
+    return row->build(&inner);
 }
 
 ValueList call_subgraph(const Call *call, const Model *model, ValueList arguments) {

@@ -42,6 +42,7 @@ StatePairList match_states(Context *context, const Model *model, const BuildOpti
                 "--state %s=%s: no input and output match alike; \"graphcc inspect\" lists them",
                 given.input, given.output);
     }
+    PUSH_ALL(context, pairs, model->states);
     Map seen = {0};
     FOR_EACH (pair, pairs) {
         if (map_get(&seen, pair.input))

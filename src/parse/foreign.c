@@ -29,12 +29,6 @@ static const Format formats[] = {
      "fetch that with `git lfs pull`",
      NULL},
     {{".h5", ".hdf5"}, "\x89HDF", 0, "an HDF5 file, as Keras saves", FROM_KERAS, SAVE_TENSORS},
-    {{".tflite"},
-     "TFL3",
-     4,
-     "a TensorFlow Lite model",
-     "convert it to ONNX with `python -m tf2onnx.convert --tflite FILE --output model.onnx`",
-     SAVE_TENSORS},
     {{".gguf"}, "GGUF", 0, "a GGUF file", "export the original model to ONNX", SAVE_TENSORS},
     {{".gz"}, "\x1F\x8B", 0, "compressed with gzip", "unpack it with gunzip", NULL},
     {{NULL}, "<!DOCTYPE", 0, "a web page", "download the raw file", NULL},
@@ -55,12 +49,12 @@ bool path_has_extension(const char *path, const char *extension) {
     return dot && strcasecmp(dot, extension) == 0;
 }
 
-static bool has_at(Bytes bytes, size_t offset, const char *text) {
+bool bytes_have_at(Bytes bytes, size_t offset, const char *text) {
     size_t length = strlen(text);
     return bytes.size >= offset + length && memcmp(bytes.data + offset, text, length) == 0;
 }
 
-bool bytes_start_with(Bytes bytes, const char *prefix) { return has_at(bytes, 0, prefix); }
+bool bytes_start_with(Bytes bytes, const char *prefix) { return bytes_have_at(bytes, 0, prefix); }
 
 const char *enter_file(Context *context, const char *path) {
     const char *outer = context->place;
@@ -75,7 +69,7 @@ static const Format *recognise(const char *path, Bytes contents) {
         for (int i = 0; i < COUNT_OF(format->extensions) && format->extensions[i]; i++)
             if (!by_name && path_has_extension(path, format->extensions[i]))
                 by_name = format;
-        if (format->magic && has_at(contents, format->magic_offset, format->magic))
+        if (format->magic && bytes_have_at(contents, format->magic_offset, format->magic))
             return by_name ? by_name : format;
     }
     return by_name;

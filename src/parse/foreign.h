@@ -6,6 +6,7 @@
 
 // Whether the path ends in `extension`, in any case.
 bool path_has_extension(const char *path, const char *extension);
+bool bytes_have_at(Bytes bytes, size_t offset, const char *text);
 bool bytes_start_with(Bytes bytes, const char *prefix);
 
 // Adds `path` to the place of errors, and returns the place to restore afterwards.

@@ -252,13 +252,39 @@ static void read_opsets(const Item *item, Model *model) {
     json_object_foreach(opset, domain, version) { add_opset(item, model, domain, version); }
 }
 
+static json_t *top_level_object(const Item *item, const char *key, int depth) {
+    json_t *object = item_member(item, key);
+    if (object && depth)
+        item_fail(item, key, "only the outermost graph may have \"%s\"", key);
+    return object ? item_open(item, key, object).object : NULL;
+}
+
+static void read_sizes_and_states(const Item *item, Model *model, int depth) {
+    Context *context = item->reader->context;
+    json_t *sizes = top_level_object(item, "sizes", depth), *value = NULL;
+    json_t *states = top_level_object(item, "states", depth);
+    const char *key = NULL;
+    json_object_foreach(sizes, key, value) {
+        PresetSize preset = {copy_string(context, key, strlen(key)), item_size(item, value)};
+        PUSH(context, model->presets, preset);
+    }
+    json_object_foreach(states, key, value) {
+        if (!json_is_string(value))
+            item_fail(item, "states", "the state \"%s\" needs the name of an output, not %s", key,
+                      json_description(context, value));
+        PUSH(context, model->states,
+             (StatePair){copy_string(context, key, strlen(key)), own_string(item, value)});
+    }
+}
+
 static void read_graph(const Item *item, Model *model, int depth) {
     Context *context = item->reader->context;
     if (depth > MAX_GRAPH_NESTING)
         item_fail(item, "", "subgraphs may nest at most %d deep", MAX_GRAPH_NESTING);
     item_check_keys(item, (const char *[]){"graphcc", "name", "opset", "inputs", "constants",
-                                           "nodes", "outputs", NULL});
+                                           "nodes", "outputs", "sizes", "states", NULL});
     read_opsets(item, model);
+    read_sizes_and_states(item, model, depth);
     size_t i = 0;
     json_t *entry = NULL;
     const json_t *inputs = item_list(item, "inputs");

@@ -182,6 +182,23 @@ static void put_opsets(const Writer *writer, const Model *model) {
     put(writer, "},");
 }
 
+static void put_sizes_and_states(const Writer *writer, const Model *model) {
+    FOR_EACH (preset, model->presets) {
+        if (!preset_at)
+            new_line(writer, "");
+        put_string(writer, preset_at ? ", " : "\"sizes\": {", preset.name);
+        fprintf(writer->file, ": %" PRId64, preset.size);
+    }
+    put(writer, model->presets.count ? "}," : "");
+    FOR_EACH (pair, model->states) {
+        if (!pair_at)
+            new_line(writer, "");
+        put_string(writer, pair_at ? ", " : "\"states\": {", pair.input);
+        put_string(writer, ": ", pair.output);
+    }
+    put(writer, model->states.count ? "}," : "");
+}
+
 static void open_list(Writer *writer, const char *before, const char *key) {
     new_line(writer, before);
     fprintf(writer->file, "\"%s\": [", key);
@@ -209,6 +226,7 @@ static void write_graph(Writer *writer, const Model *model) {
         new_line(writer, "");
         fprintf(writer->file, "\"graphcc\": %d,", JSON_GRAPH_VERSION);
         put_opsets(writer, model);
+        put_sizes_and_states(writer, model);
     }
     open_list(writer, "", "inputs");
     put_values(writer, model->inputs.items, model->inputs.count);

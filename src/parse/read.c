@@ -8,11 +8,13 @@
 #include "parse/json.h"
 #include "parse/npy.h"
 #include "parse/onnx.h"
+#include "parse/tflite.h"
 #include "parse/tile.h"
 
 typedef struct {
     const char *extension;
     const char *opening; // its first letters, for a file with some other extension
+    size_t offset;       // of those
     // One of these is set.
     Model *(*parse_text)(Context *context, const char *path, const char *text);
     Model *(*parse_bytes)(Context *context, const char *path, const void *data, size_t bytes);
@@ -20,9 +22,10 @@ typedef struct {
 
 // An ONNX model starts with the tag of its ir_version field.
 static const FileFormat file_formats[] = {
-    {".json", "{\"", json_parse_model, NULL},
-    {".tile", "function", tile_parse_model, NULL},
-    {".onnx", "\x08", NULL, onnx_parse_model},
+    {".json", "{\"", 0, json_parse_model, NULL},
+    {".tile", "function", 0, tile_parse_model, NULL},
+    {".onnx", "\x08", 0, NULL, onnx_parse_model},
+    {".tflite", TFLITE_IDENTIFIER, TFLITE_IDENTIFIER_OFFSET, NULL, tflite_parse_model},
 };
 
 // Enough of the start of a text, in any encoding, to tell its language: the ASCII without spaces.
@@ -44,12 +47,13 @@ static const FileFormat *find_file_format(Context *context, const char *path, By
     for (const FileFormat *row = file_formats; row < file_formats + COUNT_OF(file_formats); row++) {
         if (path_has_extension(path, row->extension))
             by_extension = row;
-        if (bytes_start_with(row->parse_text ? (Bytes){start, strlen(start)} : contents,
-                             row->opening))
+        if (bytes_have_at(row->parse_text ? (Bytes){start, strlen(start)} : contents, row->offset,
+                          row->opening))
             by_contents = row;
     }
     if (!by_extension && !by_contents)
-        fail(context, "this is not a model that graphcc reads; give a .onnx, .json or .tile file");
+        fail(context,
+             "this is not a model that graphcc reads; give a .onnx, .tflite, .json or .tile file");
     return !by_contents || (by_extension && by_extension->parse_text) ? by_extension : by_contents;
 }
 

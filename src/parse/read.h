@@ -4,8 +4,8 @@
 
 #include "model/model.h"
 
-// A JSON graph, an ONNX model or a Tile function. The extension decides, in any case; without a
-// known one, the content does.
+// A JSON graph, an ONNX or TFLite model, or a Tile function. The extension decides, in any case;
+// without a known one, the content does.
 Model *read_model(Context *context, const char *path);
 
 // The same for bytes that outlive the context. `path` names them in messages, and weight files are

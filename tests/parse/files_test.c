@@ -12,7 +12,6 @@ CONTEXT_TEST(files, foreign_models_get_advice) {
         {"m.PT", BYTES("PK\3\4...."), "torch.onnx.export"},
         {"m.onnx", BYTES("PK\3\4...."), "zip archive"},
         {"m.h5", BYTES("\x89HDF\r\n"), "Keras"},
-        {"m.bin", BYTES("\x1c\0\0\0TFL3"), "--tflite"},
         {"m.safetensors", BYTES("\2\0\0\0\0\0\0\0{}"), "no graph"},
         {"m.onnx", BYTES(""), "m.onnx: the file is empty"},
         {"notes.txt", BYTES("hello"), ".onnx, .json or .tile"},

@@ -132,8 +132,7 @@ Tensor *build_pool(Graph *graph, Combine combine, Tensor *x, const Window *windo
     return graph_add(graph, &nest, x->dtype);
 }
 
-// How many taps of the window at each cell count, in a map over the window's output.
-static Tensor *count_taps(Graph *graph, Window window, bool count_padding, DType dtype) {
+Tensor *count_taps(Graph *graph, Window window, bool count_padding, DType dtype) {
     for (int axis = 0; count_padding && axis < window.input.rank; axis++) {
         Size padding = index_add(window.begins.at[axis], window.ends.at[axis]);
         window.input.at[axis] = index_add(window.input.at[axis], padding);

@@ -24,6 +24,8 @@ Tensor *build_conv_transpose(Graph *graph, Tensor *x, Tensor *w, Tensor *bias, i
 // at. It has no body yet.
 Nest pooling_over(Graph *graph, const Tensor *x, const Window *window, Tuple *position);
 Tensor *build_pool(Graph *graph, Combine combine, Tensor *x, const Window *window);
+// How many taps of the window at each cell count. It broadcasts to the window's output.
+Tensor *count_taps(Graph *graph, Window window, bool count_padding, DType dtype);
 // What ceil_mode adds beyond the padding never counts.
 Tensor *build_average_pool(Graph *graph, Tensor *x, const Window *window, bool count_padding);
 

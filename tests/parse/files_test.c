@@ -14,7 +14,7 @@ CONTEXT_TEST(files, foreign_models_get_advice) {
         {"m.h5", BYTES("\x89HDF\r\n"), "Keras"},
         {"m.safetensors", BYTES("\2\0\0\0\0\0\0\0{}"), "no graph"},
         {"m.onnx", BYTES(""), "m.onnx: the file is empty"},
-        {"notes.txt", BYTES("hello"), ".onnx, .json or .tile"},
+        {"notes.txt", BYTES("hello"), ".onnx, .tflite, .json or .tile"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *message = model_refusal(context, cases[i].path, cases[i].contents);

@@ -221,6 +221,22 @@ int graphcc_program_launch_count(const graphcc_program *program);
 graphcc_status graphcc_program_steps(graphcc_program *program, const graphcc_step **steps,
                                      graphcc_error *error);
 
+// What the "stream" option made of a program. Without it, all are 0.
+typedef struct {
+    int64_t period; // the outputs advance by so many steps of the named size at a time
+    int64_t least_block, most_block;
+    int64_t history_bytes; // in each context
+} graphcc_stream;
+graphcc_stream graphcc_program_stream(const graphcc_program *program);
+
+// How one of a stream's inputs or outputs follows time.
+typedef struct {
+    int axis;      // -1 if it does not
+    int64_t rate;  // its positions in a period
+    int64_t delay; // how many zeros an output gives before the result for the whole signal
+} graphcc_pace;
+graphcc_pace graphcc_program_pace(const graphcc_program *program, const graphcc_value *value);
+
 // Writes model.c at `path`, with model.h and any model.c.weights beside it: all of them, or none.
 graphcc_status graphcc_emit_files(graphcc_program *program, const char *path, graphcc_error *error);
 
@@ -272,7 +288,7 @@ void graphcc_context_free(graphcc_context *context);
 // A growing state starts empty, and its elements are private. Each run that succeeds advances its
 // length in `shape`. To go back, lower that of the first state that has that size.
 graphcc_tensor *graphcc_context_state(graphcc_context *context, int position);
-// Zeroes every state, and empties those that grow.
+// Zeroes every state, empties those that grow, and takes a stream back to its start.
 void graphcc_context_reset(graphcc_context *context);
 
 // Has each run call `observe` after every step, for profiling. NULL stops that.

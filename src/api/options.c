@@ -132,6 +132,12 @@ static bool set_last_size(graphcc_options *options, char *value) {
     return *value;
 }
 
+static bool set_stream_size(graphcc_options *options, char *value) {
+    if (*value)
+        options->build.stream_size = value;
+    return *value;
+}
+
 // Repeating --grad or --vjp adds to the same request, which takes one backward pass.
 static bool add_variables(graphcc_options *options, DerivativeKind kind, const char *result,
                           const char *value) {
@@ -266,6 +272,7 @@ static const Setting settings[] = {
     {"const", "NAME=FILE", add_constant_file, 0},
     {"output", "A,B", add_outputs, 0},
     {"state", "h=h_next", add_state, 0},
+    {"stream", "time", set_stream_size, 0},
     {"last", "length", set_last_size, 0},
     {"grad", "A,B", add_gradients, 0},
     {"vjp", "A,B", add_vector_products, 0},

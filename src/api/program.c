@@ -1,6 +1,7 @@
 // Compiling a model, and describing the result.
 #include "api/objects.h"
 #include "ir/print.h"
+#include "stream/stream.h"
 
 static const graphcc_value *describe_tensor(graphcc_program *program, const Tensor *tensor) {
     if (program->values[tensor->id])
@@ -45,7 +46,7 @@ static void summarize(graphcc_program *program, const char *dump) {
         .workspace_bytes = schedule->workspace_bytes,
         .live_bytes = schedule->live_bytes,
         .dump = dump,
-        .state_count = graph->state_count,
+        .state_count = public_state_count(graph),
     };
     FOR_EACH (step, schedule->steps)
         program->summary.flops += step.cost.flops;
@@ -106,7 +107,7 @@ void graphcc_program_free(graphcc_program *program) { handle_release(program); }
 
 static const graphcc_value *value_at(const graphcc_program *program, TensorList tensors,
                                      int position) {
-    bool exists = position >= 0 && position < tensors.count - program->summary.state_count;
+    bool exists = position >= 0 && position < tensors.count - program->schedule->graph->state_count;
     return exists ? program->values[tensors.items[position]->id] : NULL;
 }
 
@@ -182,4 +183,25 @@ int graphcc_program_state_axis(const graphcc_program *program, int position) {
 
 int graphcc_program_state_is_in_place(const graphcc_program *program, int position) {
     return graphcc_program_state(program, position) && is_in_place(program->schedule, position);
+}
+
+graphcc_stream graphcc_program_stream(const graphcc_program *program) {
+    const Graph *graph = program ? program->schedule->graph : NULL;
+    if (!graph || !graph->stream)
+        return (graphcc_stream){0};
+    const Stream *stream = graph->stream;
+    int64_t bytes = 0;
+    for (int k = public_state_count(graph); k < graph->state_count; k++)
+        bytes += tensor_max_bytes(graph_state(graph, k));
+    return (graphcc_stream){stream->period, stream->block->low, stream->block->high, bytes};
+}
+
+graphcc_pace graphcc_program_pace(const graphcc_program *program, const graphcc_value *value) {
+    const Graph *graph = program && value ? program->schedule->graph : NULL;
+    for (int k = 0; graph && graph->stream && k < graph->inputs.count + graph->outputs.count; k++) {
+        Pace pace = graph->stream->paces[k];
+        if (graph_argument(graph, k)->id == value->id)
+            return (graphcc_pace){pace.axis, pace.rate, pace.delay};
+    }
+    return (graphcc_pace){.axis = -1};
 }

@@ -6,6 +6,7 @@
 #include "ir/evaluate.h"
 #include "ir/measure.h"
 #include "jit/engine.h"
+#include "stream/stream.h"
 
 struct graphcc_context {
     Handle handle;
@@ -20,6 +21,8 @@ struct graphcc_context {
     Axes *measured; // for each output, the axes whose size only the run finds
     int64_t *sizes; // of the graph's symbols
     size_t *hosted_sizes;
+    Size *next_sizes; // for each symbol that is a stream's counter; NULL for the others
+    int64_t *counts;  // the values of those for the next run
     graphcc_observer *observe;
     void *observer;
 };
@@ -53,7 +56,7 @@ static void set_up_states(graphcc_context *run) {
     run->states = NEW(context, graphcc_tensor, run->graph->state_count);
     for (int k = 0; k < run->graph->state_count; k++) {
         graphcc_tensor *state = &run->states[k];
-        *state = graphcc_program_state(run->program, k)->largest;
+        *state = run->program->values[graph_state(run->graph, k)->id]->largest;
         state->data = run->buffers[run->input_count + k] = buffer_allocate(context, state->bytes);
         Buffer next = run->program->schedule->buffers[graph_next_state(run->graph, k)->id];
         run->buffers[run->graph->inputs.count + run->output_count + k] =
@@ -73,6 +76,10 @@ static void set_up_sizes(graphcc_context *run) {
             for (int axis = 0; axis < tensor->shape.rank; axis++)
                 ENSURE(&run->handle.context,
                        size_is_made_of(tensor->shape.at[axis], graph->symbols));
+    run->next_sizes = NEW(&run->handle.context, Size, graph->symbols.count);
+    run->counts = NEW(&run->handle.context, int64_t, graph->symbols.count);
+    FOR_EACH (symbol, graph->symbols)
+        run->next_sizes[symbol_at] = counter_next(graph, symbol);
     run->measured = NEW(&run->handle.context, Axes, graph->outputs.count);
     FOR_EACH (output, graph->outputs)
         for (int axis = 0; axis < output->shape.rank; axis++)
@@ -119,11 +126,13 @@ graphcc_status graphcc_context_new(graphcc_program *program, graphcc_context **c
 void graphcc_context_free(graphcc_context *context) { handle_release(context); }
 
 graphcc_tensor *graphcc_context_state(graphcc_context *context, int position) {
-    bool exists = context && position >= 0 && position < context->graph->state_count;
+    bool exists = context && position >= 0 && position < public_state_count(context->graph);
     return exists ? &context->states[position] : NULL;
 }
 
 void graphcc_context_reset(graphcc_context *context) {
+    for (int k = 0; context && k < context->graph->symbols.count; k++)
+        context->counts[k] = 0;
     for (int k = 0; context && k < context->graph->state_count; k++) {
         if (graph_state_length(context->graph, k))
             context->states[k].shape[context->graph->growths[k].axis] = 0;
@@ -167,9 +176,13 @@ static const Tensor *seen_input(const graphcc_context *run, int position) {
 static graphcc_status bind_sizes(graphcc_context *run, const graphcc_tensor *inputs,
                                  graphcc_error *error) {
     FOR_EACH (symbol, run->graph->symbols) {
+        if (run->next_sizes[symbol_at]) {
+            run->hosted_sizes[symbol_at] = (size_t)(run->sizes[symbol_at] = run->counts[symbol_at]);
+            continue;
+        }
         int64_t size = symbol->high;
         int state = graph_state_of_length(run->graph, symbol);
-        for (int k = run->graph->inputs.count - 1; k >= 0; k--) {
+        for (int k = run->input_count + public_state_count(run->graph) - 1; k >= 0; k--) {
             const Shape *shape = &seen_input(run, k)->shape;
             const graphcc_tensor *given =
                 k < run->input_count ? &inputs[k] : &run->states[k - run->input_count];
@@ -264,11 +277,16 @@ static void finish_run(graphcc_context *run, graphcc_tensor *outputs) {
         run->sizes[k] = (int64_t)run->hosted_sizes[k];
     for (int k = 0; k < run->output_count; k++)
         describe_type(run, run->graph->outputs.items[k], &outputs[k]);
+    for (int k = 0; k < run->graph->symbols.count; k++)
+        if (run->next_sizes[k])
+            run->counts[k] = size_now(run, run->next_sizes[k]);
     void *const *next_states = run->buffers + run->graph->inputs.count + run->output_count;
     for (int k = 0; k < run->graph->state_count; k++) {
         const Tensor *state = graph_state(run->graph, k);
         if (next_states[k] != run->buffers[run->input_count + k])
             memcpy(run->buffers[run->input_count + k], next_states[k], bytes_now(run, state, 0));
+        if (k >= public_state_count(run->graph))
+            continue;
         describe_type(run, seen_input(run, run->input_count + k), &run->states[k]);
         const Growth *growth = &run->graph->growths[k];
         if (growth->seen)
@@ -328,6 +346,8 @@ graphcc_status graphcc_evaluate(graphcc_context *context, const graphcc_tensor *
         *trace = NULL;
     if (!context)
         return report(error, GRAPHCC_BAD_USAGE, "the handle is null");
+    if (context->graph->stream)
+        return report(error, GRAPHCC_BAD_USAGE, "a stream cannot be traced");
     for (int k = 0; k < context->graph->state_count; k++)
         if (graph_state_length(context->graph, k))
             return report(error, GRAPHCC_BAD_USAGE,

@@ -29,6 +29,23 @@ static void print_gpu_work(const Job *job, const graphcc_step *steps) {
     puts(count ? "" : "nothing");
 }
 
+static void print_stream(const Job *job) {
+    graphcc_stream stream = graphcc_program_stream(job->program);
+    if (!stream.period)
+        return;
+    print_bytes("history:", stream.history_bytes);
+    printf("%-12s%" PRId64 "\n", "period:", stream.period);
+    for (int k = 0; k < job->summary->output_count; k++) {
+        const graphcc_value *output = graphcc_program_output(job->program, k);
+        graphcc_pace pace = graphcc_program_pace(job->program, output);
+        if (pace.axis < 0)
+            continue;
+        printf("%-12s%" PRId64 " in ", "delay:", pace.delay);
+        print_name(output->largest.name);
+        putchar('\n');
+    }
+}
+
 static void print_report(const Job *job, const graphcc_step *steps) {
     const graphcc_summary *summary = job->summary;
     for (int k = 0; k < summary->input_count; k++)
@@ -54,6 +71,7 @@ static void print_report(const Job *job, const graphcc_step *steps) {
     print_bytes("weights:", summary->weight_bytes);
     print_bytes("workspace:", summary->workspace_bytes);
     print_bytes("live peak:", summary->live_bytes);
+    print_stream(job);
 }
 
 // Text inside a dot string, where a backslash and an ampersand would start escapes.

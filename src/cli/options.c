@@ -22,6 +22,7 @@ static const Option options[] = {
     {"--const", "NAME=FILE", COMPILING, true, "fix an input's value"},
     {"--output", "A,B", COMPILING, true, "keep just these tensors as the outputs"},
     {"--state", "IN=OUT", COMPILING & ~VERIFY, true, "keep output OUT and feed it to input IN on the next call"},
+    {"--stream", "SIZE", COMPILING & ~VERIFY, true, "take a signal block by block, with time along this size"},
     {"--last", "SIZE", COMPILING & ~VERIFY, true, "keep just the outputs' last position along it"},
     {"--grad", "A,B", COMPILING, true, "append the gradients of the first output's sum"},
     {"--vjp", "A,B", COMPILING, true, "append gradients, given those of the outputs as inputs"},

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/job.h"
+#include "cli/blocks.h"
 
 // A tensor with more elements than this prints only the ends of each axis.
 enum { MAX_PRINTED_ELEMENTS = 1000, EDGE_ITEMS = 3 };
@@ -86,14 +86,14 @@ static Exit run(const Arguments *arguments) {
     if (!exit)
         exit = job_feed_operands(&job);
     if (!exit)
-        exit = job_compile(&job, repeats == 1);
+        exit = job_compile(&job, repeats == 1 && !option_value(arguments, "--stream"));
     if (!exit && path_count > result_count(&job))
         exit = complain(EXIT_USAGE, "%s: -o is given %d times, but the model has %d output(s)",
                         job.path, path_count, result_count(&job));
     if (!exit)
         exit = job_prepare(&job, engine, false);
     if (!exit)
-        exit = job_repeat(&job, repeats);
+        exit = (option_value(arguments, "--stream") ? run_in_blocks : job_repeat)(&job, repeats);
     if (!exit)
         exit = report_results(&job, paths, path_count);
     job_free(&job);
@@ -111,7 +111,9 @@ const Command run_command = {
                "Open sizes and types come from the files. The default engine is tcc.\n"
                "\n"
                "Each of the --repeat runs steps any --state, which starts as zeros or as the file\n"
-               "that is named for it. The last states come after the outputs.\n",
+               "that is named for it. The last states come after the outputs.\n"
+               "With --stream, the files are whole signals: they go in block by block, and the\n"
+               "pieces of each output are joined.\n",
     .examples = "  graphcc run model.onnx image.npy\n"
                 "  graphcc run bert.onnx mask=mask.npy ids=ids.npy -o hidden.npy\n"
                 "  graphcc run gru.onnx x.npy h=start.npy --state h=h_next --repeat 10\n",

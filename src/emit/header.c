@@ -6,6 +6,7 @@
 #include "emit/scalars/values.h"
 #include "emit/weights.h"
 #include "ir/print.h"
+#include "stream/stream.h"
 
 Interface interface_new(const Schedule *schedule, const EmitOptions *options) {
     return (Interface){schedule, choose_names(schedule->graph, options->name),
@@ -22,11 +23,25 @@ void append_prefixed(Text *text, const Interface *interface, const char *pattern
     }
 }
 
+static void append_period(Text *text, const Interface *interface) {
+    const Stream *stream = interface->schedule->graph->stream;
+    text_printf(
+        text,
+        "// Each call takes the next block of a signal along \"%s\". The outputs advance by "
+        "whole\n// periods of this many steps; what a block has beyond those waits for the "
+        "next call.\n#define %s_PERIOD %" PRId64 "\n\n",
+        comment_text(text->context, stream->name), interface->names.macro_prefix, stream->period);
+}
+
 static void append_tensor_macros(Text *text, const Interface *interface, int position) {
     Context *context = text->context;
     const Tensor *tensor = graph_argument(interface->schedule->graph, position);
     const char *macro = interface->names.tensor_macros.items[position];
     const char *role = tensor->role == TENSOR_INPUT ? "Input" : "Output";
+    const Graph *graph = interface->schedule->graph;
+    int end = graph->inputs.count + (tensor->role == TENSOR_INPUT ? 0 : graph->outputs.count);
+    if (graph->stream && position >= end - graph->stream->state_count)
+        return;
     if (!interface->names.parameters.items[position])
         role = tensor->role == TENSOR_INPUT ? "State" : "Next state";
     text_printf(text, "// %s \"%s\": %s.\n", role,
@@ -37,6 +52,12 @@ static void append_tensor_macros(Text *text, const Interface *interface, int pos
                     "// Each element stands for (element - ZERO_POINT) * SCALE.\n"
                     "#define %s_SCALE %s\n#define %s_ZERO_POINT (%d)\n",
                     macro, real_literal(context, tensor->scale, false), macro, tensor->zero_point);
+    if (graph->stream && graph->stream->paces[position].axis >= 0 && tensor->role != TENSOR_INPUT)
+        text_printf(text,
+                    "// The delay: along axis %d, so many zeros come before the signal's result.\n"
+                    "#define %s_DELAY %" PRId64 "\n",
+                    graph->stream->paces[position].axis, macro,
+                    graph->stream->paces[position].delay);
     text_printf(text, "#define %s_RANK %d\n", macro, tensor->shape.rank);
     for (int axis = 0; axis < tensor->shape.rank; axis++) {
         Size size = tensor->shape.at[axis];
@@ -70,6 +91,8 @@ static void append_constants(Text *text, const Interface *interface) {
     text_printf(text, "#define %s_WEIGHTS_BYTES %" PRId64 "\n", prefix,
                 weight_file_bytes(schedule));
     text_printf(text, "#define %s_WEIGHTS_ALIGN %d\n\n", prefix, BUFFER_ALIGNMENT);
+    if (schedule->graph->stream)
+        append_period(text, interface);
     for (int k = 0; k < interface->names.tensor_macros.count; k++)
         append_tensor_macros(text, interface, k);
     FOR_EACH (symbol, schedule->graph->symbols) {
@@ -92,6 +115,10 @@ static void append_state_fields(Text *text, const Interface *interface) {
         if (interface->platform)
             text_printf(text, "    %s *%s; // on the device; a call that succeeds may move it\n",
                         memory_type(interface, state), field);
+        else if (field_at >= public_state_count(graph))
+            text_printf(text, "    %s %s[%" PRId64 "]; // the stream's own\n",
+                        dtype_info(state->dtype)->c_type, field,
+                        larger(shape_max_count(state->shape), 1));
         else if (graph_state_length(graph, field_at))
             text_printf(
                 text, "    %s %s[%" PRId64 "]; // the rows so far, in an order of graphcc's own\n",
@@ -113,6 +140,7 @@ static void append_context(Text *text, const Interface *interface) {
             text_printf(text, "    size_t %s; // %" PRId64 "..%" PRId64 "; %s\n",
                         interface->names.size_fields.items[symbol_at], symbol->low, symbol->high,
                         graph_measures(interface->schedule->graph, symbol_at) ? "each call sets it"
+                        : counter_next(interface->schedule->graph, symbol)    ? "the stream's own"
                         : graph_state_of_length(interface->schedule->graph, symbol) >= 0
                             ? "each call that succeeds advances it; lower it to go back"
                             : "set it before a call");

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "stream/stream.h"
 
 enum { MAX_COMMENT_BYTES = 400 };
 
@@ -72,13 +73,15 @@ static bool is_public(const Graph *graph, int symbol) {
 static void name_sizes(const Graph *graph, Names *names, Map *taken) {
     Context *context = graph->context;
     FOR_EACH (symbol, graph->symbols) {
-        const char *field =
-            format_string(context, "dim_%s", identifier(context, symbol->name, false));
+        bool is_counter = counter_next(graph, symbol);
+        const char *field = format_string(context, "%s_%s", is_counter ? "stream" : "dim",
+                                          identifier(context, symbol->name, false));
         const char *macro =
             format_string(context, "%s_%s", names->macro_prefix, identifier(context, field, true));
         bool is_shown = is_public(graph, symbol_at);
         PUSH(context, names->size_fields, is_shown ? distinct(context, taken, field) : NULL);
-        PUSH(context, names->size_macros, is_shown ? distinct(context, taken, macro) : NULL);
+        PUSH(context, names->size_macros,
+             is_shown && !is_counter ? distinct(context, taken, macro) : NULL);
     }
     FOR_EACH (output, graph->outputs) {
         const char *parameter = names->parameters.items[graph->inputs.count + output_at];

@@ -5,6 +5,7 @@
 
 #include "emit/scalars/values.h"
 #include "emit/weights.h"
+#include "stream/stream.h"
 
 void append_test_helpers(Text *text, const Interface *interface) {
     text_printf(text, "static int graphcc_is_bad(const void *pointer, size_t alignment) {\n"
@@ -78,15 +79,22 @@ Writer writer_of_sizes(const Graph *graph) {
     return writer;
 }
 
+// What a call leaves in a size that the context keeps; NULL for one that the caller sets.
+static Size next_size(const Graph *graph, Size symbol) {
+    int state = graph_state_of_length(graph, symbol);
+    return state >= 0 ? graph->growths[state].next_length : counter_next(graph, symbol);
+}
+
 void append_empty_lengths(Text *text, const Interface *interface) {
     FOR_EACH (symbol, interface->schedule->graph->symbols)
-        if (graph_state_of_length(interface->schedule->graph, symbol) >= 0)
+        if (next_size(interface->schedule->graph, symbol))
             text_printf(text, "    context->%s = 0;\n",
                         interface->names.size_fields.items[symbol_at]);
 }
 
 static bool has_results(const Interface *interface) {
-    return interface->schedule->graph->state_count || interface->names.axis_fields.count;
+    return interface->schedule->graph->state_count || interface->schedule->graph->stream ||
+           interface->names.axis_fields.count;
 }
 
 Writer begin_results(const Interface *interface) {
@@ -101,11 +109,10 @@ Writer begin_results(const Interface *interface) {
         write_line(&writer, "context->%s = (size_t)%s;", field.name,
                    write_index_operand(&writer, field.size));
     FOR_EACH (symbol, graph->symbols)
-        if (graph_state_of_length(graph, symbol) >= 0)
-            write_line(
-                &writer, "context->%s = (size_t)%s;", interface->names.size_fields.items[symbol_at],
-                write_index_operand(
-                    &writer, graph->growths[graph_state_of_length(graph, symbol)].next_length));
+        if (next_size(graph, symbol))
+            write_line(&writer, "context->%s = (size_t)%s;",
+                       interface->names.size_fields.items[symbol_at],
+                       write_index_operand(&writer, next_size(graph, symbol)));
     return writer;
 }
 

@@ -16,7 +16,7 @@ void append_sizes(Text *text, const Interface *interface);
 
 // A writer to which the symbols are `sizes`.
 Writer writer_of_sizes(const Graph *graph);
-// The lines that empty the growing states.
+// The lines that empty the growing states, and zero the counters of a stream.
 void append_empty_lengths(Text *text, const Interface *interface);
 // What a call leaves in the context, given its `status`. Between these, write how a call that
 // succeeds keeps its states.

@@ -136,6 +136,7 @@ typedef struct {
     TensorList inputs, outputs;
     int state_count;       // how many of the last outputs feed the last inputs on the next call
     const Growth *growths; // for each state
+    struct Stream *stream; // with --stream
     NodeList nodes;
     ExprList counters;                 // of the loops whose bodies are being built, outermost first
     const struct PassOptions *options; // once the passes have begun

@@ -46,6 +46,7 @@ typedef struct {
     LIST(ModelConstant) examples;
     LIST(DerivativeRequest) derivatives;
     const char *last_size;       // --last: outputs keep just their last position along it
+    const char *stream_size;     // --stream: time runs along it
     StatePairList states;        // no two have the same input
     bool has_quantized_io;       // see boundary.h
     const UserCode *user_code;   // --ops, or NULL

@@ -7,6 +7,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "ops/scope.h"
+#include "stream/stream.h"
 
 static NamedSize *named_size(Build *build, const char *name) {
     NamedSize *named = map_get(&build->sizes, name);
@@ -25,16 +26,31 @@ static NamedSize *use_size(Build *build, const char *name) {
     return named;
 }
 
+// The model is built for a whole signal. The size that it is given is that of a block.
+static void define_stream(Build *build) {
+    Graph *graph = build->graph;
+    const char *name = build->options->stream_size;
+    Size signal = index_symbol(graph->pool, name, SHORTEST_SIGNAL, LONGEST_SIGNAL);
+    graph->stream = duplicate(build->context, &(Stream){name, .signal = signal}, 1, sizeof(Stream));
+    named_size(build, name)->size = signal;
+    PUSH(build->context, graph->symbols, signal);
+}
+
+static bool is_streamed(const Build *build, const char *name) {
+    return build->graph->stream && strcmp(build->graph->stream->name, name) == 0;
+}
+
 static void define_range(Build *build, SizeRange range) {
     Context *context = build->context;
     NamedSize *named = named_size(build, range.name);
-    if (named->size)
+    Size *size = is_streamed(build, range.name) ? &build->graph->stream->block : &named->size;
+    if (*size)
         fail_as(context, FAILURE_USAGE, "--dim %s is given twice", range.name);
     if (range.low < 0 || range.low > range.high || range.high > MAX_TENSOR_ELEMENTS)
         fail_as(context, FAILURE_USAGE, "--dim %s must go upwards, within 0..%" PRId64, range.name,
                 MAX_TENSOR_ELEMENTS);
-    named->size = index_symbol(build->graph->pool, range.name, range.low, range.high);
-    if (range.low < range.high)
+    *size = index_symbol(build->graph->pool, range.name, range.low, range.high);
+    if (range.low < range.high && size == &named->size)
         PUSH(context, build->graph->symbols, named->size);
 }
 
@@ -50,8 +66,8 @@ void check_sizes_used(const Build *build) {
             suggestion_consider(&suggestion, named->name);
             text_printf(&known, "%s%s", known.length ? ", " : "; it has ", named->name);
         }
-        fail_as(build->context, FAILURE_USAGE, "--dim: the model has no size named \"%s\"%s",
-                unused->name,
+        fail_as(build->context, FAILURE_USAGE, "%s: the model has no size named \"%s\"%s",
+                is_streamed(build, unused->name) ? "--stream" : "--dim", unused->name,
                 suggestion.nearest ? suggestion_text(build->context, &suggestion)
                                    : text_string(&known));
     }
@@ -155,8 +171,11 @@ static void settle_size(Build *build, const char *name, int64_t value, const cha
     NamedSize *named = use_size(build, name);
     if (!named->size)
         named->size = graph_size(build->graph, value);
-    int64_t low = named->example < 0 ? named->size->low : named->example;
-    int64_t high = named->example < 0 ? named->size->high : named->example;
+    Stream *stream = is_streamed(build, name) ? build->graph->stream : NULL;
+    if (stream && !stream->block)
+        stream->block = graph_size(build->graph, value);
+    int64_t low = named->example >= 0 ? named->example : stream ? value : named->size->low;
+    int64_t high = named->example >= 0 ? named->example : stream ? value : named->size->high;
     if (value < low || value > high)
         fail(build->context, "%s makes %s %" PRId64 ", but it must be %" PRId64 "%s", source, name,
              value, low, low < high ? format_string(build->context, "..%" PRId64, high) : "");
@@ -295,11 +314,38 @@ static void require_settled(const Build *build) {
          first, text_string(&flags));
 }
 
+// Time is one axis of an input, which is a multiple of the named size.
+static void check_stream(Build *build, const Inputs *all, const Shape *shapes) {
+    Context *context = build->context;
+    const Stream *stream = build->graph->stream;
+    if (!named_size(build, stream->name)->is_used)
+        check_sizes_used(build);
+    if (!stream->block || stream->block->high == 0)
+        fail_as(context, FAILURE_USAGE, "--stream needs the length of a block; add%s",
+                dim_flag(context, stream->name, "1..256"));
+    FOR_EACH (name, all->names) {
+        bool is_plain = !all->inputs[name_at].constant;
+        for (int axis = 0; axis < shapes[name_at].rank; axis++) {
+            Size size = shapes[name_at].at[axis];
+            ExprList symbols = expr_find(size, OP_SYMBOL);
+            if (!LIST_HAS(symbols, stream->signal))
+                continue;
+            if (!is_plain || size != index_scale(stream->signal, index_term(size, 0).factor))
+                fail(context,
+                     "--stream: input \"%s\" is %s; it must be given at run time, with one axis "
+                     "that is \"%s\" or a multiple of it",
+                     name, value_text(context, &all->inputs[name_at].type), stream->name);
+            is_plain = false;
+        }
+    }
+}
+
 static Tensor *input_tensor(Build *build, const Input *input, Shape shape) {
     if (input->constant)
         return tensor_of_array(build->graph->pool, input->constant);
     Tensor *tensor = graph_input(build->graph, input->type.name, input->type.dtype, shape);
-    if (input->example && !build->options->has_max_size)
+    if (input->example && !build->options->has_max_size &&
+        (!build->graph->stream || shape_is_fixed(shape)))
         map_put_pointer(build->context, &build->examples, tensor, input->example);
     return tensor;
 }
@@ -309,6 +355,8 @@ void define_inputs(Scope *scope) {
     Context *context = build->context;
     const Model *model = scope->model;
     Inputs all = {.build = build, .inputs = NEW(context, Input, model->inputs.count)};
+    if (build->options->stream_size)
+        define_stream(build);
     FOR_EACH (range, build->options->sizes)
         define_range(build, range);
     FOR_EACH (type, model->inputs) {
@@ -327,6 +375,8 @@ void define_inputs(Scope *scope) {
         shapes[k] = input_shape(build, &all.inputs[k].type);
     }
     context->place = model->path;
+    if (build->graph->stream)
+        check_stream(build, &all, shapes);
     require_settled(build);
     FOR_EACH (name, all.names)
         scope_define(scope, name,

@@ -10,6 +10,7 @@
 // clang-format off
 #define COMMON_PASSES(X) \
     X(prune, REQUIRED) X(sizes, GLOBAL) X(blocks, 0) X(gather, 0) X(common, 0) X(levels, 0) \
+    X(stream, REQUIRED | GLOBAL) \
     X(inline, 0) X(trim, 0) X(lookup, 0) X(pieces, 0) X(fuse, 0) X(unscale, GLOBAL) \
     X(requantize, 0) X(affine, 0)
 #define CPU_PASSES(X) \

@@ -188,7 +188,7 @@ static void plan_next_states(Schedule *schedule) {
 static bool can_update_in_place(const Schedule *schedule, int number) {
     const Graph *graph = schedule->graph;
     Tensor *state = graph_state(graph, number);
-    if (graph->growths[number].seen || is_for_gpu(graph->pool))
+    if (graph->growths[number].seen || graph->growths[number].appends || is_for_gpu(graph->pool))
         return graph->growths[number].appends;
     for (int k = schedule->steps.count - 1; k >= 0; k--) {
         const Node *node = schedule->steps.items[k].node;

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from ctypes import byref, c_char_p, c_int, c_int64, c_size_t, c_void_p
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -30,13 +31,35 @@ class Failure(Exception):
         self.status = status
 
 
-Runner = Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+class Pace(ctypes.Structure):
+    _fields_ = [("axis", c_int), ("rate", c_int64), ("delay", c_int64)]
+
+
+@dataclass
+class Runner:
+    call: Callable[[Sequence[np.ndarray]], list[np.ndarray]]
+    paces: list[Pace]  # of the outputs
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return self.call(inputs)
+
+
+def stream_through(
+    run: Runner, inputs: Sequence[np.ndarray], next_block: Callable[[], int], axis: int = -1
+) -> list[np.ndarray]:
+    """Feeds the first input in blocks, and joins the pieces of each output."""
+    signal, pieces = inputs[0], []
+    while signal.shape[axis]:
+        block, signal = np.split(signal, [next_block()], axis)
+        pieces.append(run([block, *inputs[1:]]))
+    return [np.concatenate([y[k] for y in pieces], pace.axis) for k, pace in enumerate(run.paces)]
 
 
 class Library:
     def __init__(self, path: Path):
         self.code = ctypes.CDLL(str(path.resolve()))
         self.code.graphcc_program_output.restype = ctypes.POINTER(Tensor)  # which comes first
+        self.code.graphcc_program_pace.restype = Pace
 
     def call(self, name: str, *arguments: object) -> None:
         error = ctypes.create_string_buffer(4096)
@@ -82,11 +105,14 @@ class Library:
             loaded = make("model", "model_load_memory", model, c_size_t(len(model)), b"model.onnx")
             settings = make("options", "options_new")
             for option in options + [f"--target={engine}"] * (engine in ("opencl", "cuda")):
-                self.call("options_set", settings, *option[2:].encode().split(b"=", 1))
+                name, _, value = option[2:].encode().partition(b"=")
+                self.call("options_set", settings, name, value or None)
             program = make("program", "compile", loaded, settings)
             self.call("jit", program, ENGINES.index(engine))
             context = make("context", "context_new", program)
             rooms: list[int] = []
+            paces = []
             while output := self.code.graphcc_program_output(program, len(rooms)):
                 rooms.append(output.contents.bytes)
-            yield lambda inputs: self.run(context, inputs, rooms)
+                paces.append(self.code.graphcc_program_pace(program, output))
+            yield Runner(lambda inputs: self.run(context, inputs, rooms), paces)

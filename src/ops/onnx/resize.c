@@ -7,6 +7,7 @@
 #include "ops/onnx/common.h"
 #include "ops/onnx/interpolation.h"
 #include "ops/shared/reduce.h"
+#include "stream/stream.h"
 
 // The choices of coordinate_transformation_mode and of nearest_mode.
 typedef enum {
@@ -160,7 +161,35 @@ static Expr weighted_cell(Tensor *x, Tuple at, const Stretch *stretch, Taps taps
                          expr_load(taps.weights, entry));
 }
 
+// A stream must see which cells are read. Where each becomes `times`, they are an index, and the
+// weights repeat. NULL for any other stretch.
+static Tensor *interpolate_evenly(const Call *call, Tensor *x, const Stretch *stretch) {
+    Graph *graph = call->graph;
+    int64_t times = stretch->output->high / larger(stretch->input->high, 1);
+    if (times < 2 || stretch->output != index_scale(stretch->input, times) ||
+        mapping_of(call) > PYTORCH_HALF_PIXEL || call_flag(call, "exclude_outside"))
+        return NULL;
+    Size period = graph_size(graph, times);
+    Stretch one = {0, graph_size(graph, 1), period, .exact_output = exact(period)};
+    Tensor *weights = find_taps(call, &one, dtype_computed(dtype_fractional(x->dtype))).weights;
+    Shape shape = tuple_with(x->shape, stretch->axis, stretch->output);
+    Tuple at = shape_variables(shape);
+    Index cell = at.at[stretch->axis];
+    Index below = index_divide(index_offset(cell, mapping_of(call) ? -(times / 2) : 0), period);
+    Expr sum = expr_number(call->pool, weights->dtype, 0);
+    for (int64_t tap = 0, taps = size_of(weights, 1)->high; tap < taps; tap++) {
+        Expr weight = expr_load(weights, TUPLE(index_modulo(cell, period), graph_size(graph, tap)));
+        Expr value = load_cell(x, at, stretch, index_offset(below, tap + 1 - taps / 2));
+        sum = expr_add(sum, expr_multiply(value, weight));
+    }
+    return graph_map(graph, shape, sum);
+}
+
 static Tensor *interpolate(const Call *call, Tensor *x, const Stretch *stretch) {
+    Tensor *even =
+        is_streamed_size(call->graph, stretch->input) ? interpolate_evenly(call, x, stretch) : NULL;
+    if (even)
+        return even;
     enum { FEW_TAPS = 4 }; // these are written out, so that the nest is a map
     DType dtype = dtype_computed(dtype_fractional(x->dtype));
     Taps taps = find_taps(call, stretch, dtype);

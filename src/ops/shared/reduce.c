@@ -1,11 +1,13 @@
 // Reductions and scans.
 #include "ops/shared/reduce.h"
 
+#include "ir/loop.h"
 #include "ir/procedure.h"
 #include "ops/shared/elementwise.h"
 #include "ops/shared/formula.h"
 #include "ops/shared/view.h"
 #include "shape/broadcast.h"
+#include "stream/stream.h"
 #include "target/target.h"
 
 // A scan costs about half this many operations for each element.
@@ -138,10 +140,30 @@ static Tensor *with_running_sums(Graph *graph, Tensor *x, int axis, bool exclusi
     return graph_map(graph, x->shape, expr_override(sum, element_of(nests)));
 }
 
+// A stream carries the total from block to block, as it does any loop's state.
+static Tensor *scan_in_turn(Graph *graph, Combine combine, Tensor *x, int axis, bool exclusive) {
+    Shape shape = tuple_remove(x->shape, axis);
+    DType dtype = x->dtype == DTYPE_FLOAT32 ? DTYPE_FLOAT64 : dtype_computed(x->dtype);
+    Tensor *identity = graph_map(graph, shape, combine_identity(graph->pool, combine, dtype));
+    Loop *loop = loop_begin(graph, x->shape.at[axis]);
+    Tensor *total = loop_carry(graph, loop, identity);
+    Expr term = expr_cast(element_of(build_pick(graph, x, axis, loop->counter)), dtype);
+    Tensor *next =
+        build_map(graph, shape, expr_binary(combine_op(combine), element_of(total), term), dtype);
+    loop_update(graph, loop, total, next);
+    Tensor *totals = loop_stack(graph, loop, exclusive ? total : next);
+    loop_end(graph, loop);
+    Tuple at = shape_variables(x->shape);
+    Expr element = expr_load(totals, tuple_insert(tuple_remove(at, axis), 0, at.at[axis]));
+    return build_map(graph, x->shape, element, x->dtype);
+}
+
 Tensor *build_scan(Graph *graph, Combine combine, Tensor *x, int axis, bool exclusive,
                    bool reverse) {
     Axes flipped = reverse ? axis_bit(axis) : 0;
     x = build_flip(graph, x, flipped);
+    if (is_streamed_size(graph, x->shape.at[axis]))
+        return build_flip(graph, scan_in_turn(graph, combine, x, axis, exclusive), flipped);
     Tensor *y = scan_forward(graph, combine, x, axis, exclusive, x->dtype);
     if (combine == COMBINE_SUM && dtype_computed(x->dtype) == DTYPE_FLOAT32 && !x->is_static &&
         x->shape.at[axis]->high > SCAN_BLOCK && shape_max_count(x->shape) >= LONG_SCAN &&

@@ -178,6 +178,8 @@ Index index_multiply(Index a, Index b) {
 }
 
 Size index_stride(Index a, int axis) {
+    if (a->has & HAS_ACCUMULATOR) // which differs from point to point
+        return NULL;
     Size stride = index_constant(a->pool, 0);
     for (int k = 0; k < index_term_count(a); k++) {
         Term term = index_term(a, k);

@@ -95,7 +95,7 @@ static Index varying_part(Index offset, int axis) {
     Index part = index_constant(offset->pool, 0);
     for (int k = 0; k < index_term_count(offset); k++) {
         Term term = index_term(offset, k);
-        if (term.product->axes & axis_bit(axis))
+        if ((term.product->axes & axis_bit(axis)) || (term.product->has & HAS_ACCUMULATOR))
             part = index_add(part, index_scale(term.product, term.factor));
     }
     return part;

@@ -69,7 +69,7 @@ Expr centred(Expr level, Encoding encoding) {
 }
 
 Expr rescaled(Expr value, double ratio) {
-    if (!(fabs(ratio) < 0x1p31))
+    if (!isfinite(ratio))
         fail(value->pool->context, "the scales are in a ratio of %g, which integers cannot apply",
              ratio);
     FixedScale scale = fixed_scale(ratio);

@@ -58,7 +58,7 @@ static Expr rescale_channels(const Call *call, Encoding x, Expr sum, Shape shape
     for (int64_t k = 0; k < count; k++) {
         double scale = scalar_read(scales->data, scales->dtype, k).real;
         double ratio = x.scale * scale / y_scale;
-        if (!(ratio >= 0 && ratio < 0x1p31))
+        if (ratio < 0 || !isfinite(ratio))
             fail(call->context, "the weights have a scale of %g, which is out of range", scale);
         ratios[k] = fixed_scale(ratio);
     }

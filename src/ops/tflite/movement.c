@@ -311,12 +311,15 @@ static Shape block_shape(const Call *call) {
     return blocks;
 }
 
-// The new batch runs over the places in a block, and then over the old batch.
+// The new batch runs over the places in a block, and then over the old batch. TFLite Micro pads int8
+// with level 0, and not with the zero point.
 static Tensor *space_to_batch(Call *call) {
     Shape blocks = block_shape(call);
     Tuple margins[2];
     read_margins(call, "paddings", 1, blocks.rank, margins);
-    Tensor *x = padded(call, margins, NULL);
+    Tensor *x = call_input(call, 0);
+    x = padded(call, margins,
+               x->dtype == DTYPE_INT8 ? build_filled(call->graph, (Shape){0}, x->dtype, 0) : NULL);
     Shape batches = tuple_join(blocks, TUPLE(size_of(x, 0))), shape = x->shape;
     shape.at[0] = shape_count(call->pool, batches);
     for (int k = 0; k < blocks.rank; k++)

@@ -161,7 +161,9 @@ static Tensor *unit_norm(Call *call) {
     Expr value = centred(element_of(x), input_encoding(call, 0)), shift = NULL;
     Tensor *sums = sum_rows(call, expr_multiply(value, value), 16);
     Expr multiplier = per_row(call, sums, fixed_inverse_root(element_of(sums), &shift));
-    value = expr_rescale(value, multiplier, per_row(call, sums, plus(shift, 7)));
+    value = x->dtype == DTYPE_UINT8
+                ? expr_rescale(shifted_left(value, 7), multiplier, per_row(call, sums, shift))
+                : expr_rescale(value, multiplier, per_row(call, sums, plus(shift, 7)));
     return graph_map(call->graph, x->shape,
                      saturated(plus(value, dtype_lowest(x->dtype).integer + 128), x->dtype));
 }

@@ -14,8 +14,8 @@ static const graphcc_value *describe_tensor(graphcc_program *program, const Tens
         .type = type_text(tensor),
         .id = tensor->id,
         .is_constant = tensor->is_static && tensor->role == TENSOR_INTERNAL,
-        .scale = tensor->scale,
-        .zero_point = tensor->zero_point,
+        .scale = tensor->role == TENSOR_INTERNAL ? 0 : tensor->scale,
+        .zero_point = tensor->role == TENSOR_INTERNAL ? 0 : tensor->zero_point,
     };
     // Passes may split axes past the public limit. The last size then stands for all the rest.
     for (int axis = 0; axis < tensor->shape.rank; axis++) {

@@ -28,10 +28,15 @@ static void set_encoding(Tensor *tensor, Encoding encoding) {
     tensor->zero_point = (int)encoding.zero->value.real;
 }
 
-// The load that a map quantizes, with nothing else; or NULL.
+static Expr round_to_even(Expr e, void *unused) {
+    (void)unused;
+    return e->op == OP_ROUND ? expr_unary(OP_ROUND_EVEN, e->operands[0]) : e;
+}
+
+// The load that a map quantizes, with nothing else; or NULL. TFLite breaks ties in another way.
 static Expr quantized_load(const Nest *map, Encoding *encoding) {
     Expr value = NULL;
-    if (!match_quantize(map->body, &value, &encoding->zero) ||
+    if (!match_quantize(expr_rewrite(map->body, round_to_even, NULL), &value, &encoding->zero) ||
         dtype_info(map->body->dtype)->bits > 16)
         return NULL;
     bool is_scaled = value->op == OP_DIVIDE;

@@ -37,28 +37,32 @@ static Scalar single_value(const Tensor *tensor, DType dtype) {
     return scalar_cast(scalar_read(tensor->data, tensor->dtype, 0), tensor->dtype, dtype);
 }
 
-// An input "x_scale", which its zero point follows, is that of the input "x", or else of the
-// output.
+// The scale is the input at `position`, and its zero point follows.
+static void note_inputs(const Call *call, Tensor *owner, int position) {
+    const Tensor *scale = call->inputs[position].tensor;
+    const Tensor *zero =
+        position + 1 < call->input_count ? call->inputs[position + 1].tensor : NULL;
+    if (is_single(scale) && (!zero || is_single(zero)))
+        note(owner, (float)single_value(scale, DTYPE_FLOAT32).real,
+             zero ? single_value(zero, DTYPE_INT64).integer : 0);
+    else if (scale)
+        note(owner, NAN, 0);
+}
+
+// An input "y_scale" is that of the output, and another "x_scale" that of the "x" before it.
 static void note_named(const Call *call, int position) {
     const Ports *inputs = &call->signature->inputs;
-    const char *name = inputs->ports.items[position].name, *suffix = strrchr(name, '_');
+    const Port *port = &inputs->ports.items[position];
+    const char *suffix = strrchr(port->name, '_');
     if (!suffix || strcmp(suffix, "_scale") != 0 || position + 1 == inputs->ports.count ||
-        !strstr(inputs->ports.items[position + 1].name, "_zero_point"))
+        !strstr(port[1].name, "_zero_point"))
         return;
-    Tensor *scale = call->inputs[position].tensor, *owner = NULL;
-    Tensor *zero = position + 1 < call->input_count ? call->inputs[position + 1].tensor : NULL;
-    size_t length = (size_t)(suffix - name);
-    if (strcasecmp(name, "y_scale") == 0)
-        owner = call->outputs[0].tensor;
-    else if (position && strlen(inputs->ports.items[position - 1].name) == length &&
-             strncasecmp(inputs->ports.items[position - 1].name, name, length) == 0)
-        owner = call->inputs[position - 1].tensor;
-    if (scale)
-        note(owner,
-             is_single(scale) && (!zero || is_single(zero))
-                 ? (float)single_value(scale, DTYPE_FLOAT32).real
-                 : NAN,
-             is_single(zero) ? single_value(zero, DTYPE_INT64).integer : 0);
+    size_t length = (size_t)(suffix - port->name);
+    if (strcasecmp(port->name, "y_scale") == 0)
+        note_inputs(call, call->outputs[0].tensor, position);
+    else if (position && strlen(port[-1].name) == length &&
+             strncasecmp(port[-1].name, port->name, length) == 0)
+        note_inputs(call, call->inputs[position - 1].tensor, position);
 }
 
 void note_scales(const Call *call) {
@@ -66,6 +70,9 @@ void note_scales(const Call *call) {
         note_listed(call);
     for (int k = 0; k < call->input_count && k < call->signature->inputs.ports.count; k++)
         note_named(call, k);
+    if (strstr(call->signature->name, "QLinearConcat")) // whose inputs come in threes
+        for (int k = 3; k < call->input_count; k += 3)
+            note_inputs(call, call->inputs[k - 1].tensor, k);
 }
 
 // The tensor whose elements a nest copies, or of which it picks the largest or least; or NULL.

@@ -45,7 +45,7 @@ static Expr through_floats(const Call *call, Expr x) {
     Encoding y = output_encoding(call);
     x = expr_cast(x, DTYPE_FLOAT32);
     x = real_function(call, expr_multiply(x, expr_like(x, input_encoding(call, 0).scale)));
-    x = expr_unary(OP_ROUND, expr_multiply(x, expr_like(x, 1 / y.scale)));
+    x = expr_unary(OP_ROUND, expr_multiply(x, expr_like(x, 1 / (float)y.scale)));
     return saturated(plus(x, y.zero), y.dtype);
 }
 
@@ -71,8 +71,7 @@ static Tensor *function_with(Call *call, LevelFunction *exact, int bits) {
 }
 
 static double scale_ratio(const Call *call) {
-    float ratio = input_encoding(call, 0).scale / output_encoding(call).scale;
-    return ratio;
+    return input_encoding(call, 0).scale / output_encoding(call).scale;
 }
 
 static Expr abs_level(const Call *call, Expr x) {
@@ -82,8 +81,8 @@ static Expr abs_level(const Call *call, Expr x) {
 static Tensor *absolute(Call *call) { return function_with(call, abs_level, 16); }
 
 static Expr leaky_level(const Call *call, Expr x) {
-    float alpha = (float)call_real(call, "alpha");
-    float slope = input_encoding(call, 0).scale * fabsf(alpha) / output_encoding(call).scale;
+    double alpha = (float)call_real(call, "alpha");
+    double slope = input_encoding(call, 0).scale * fabs(alpha) / output_encoding(call).scale;
     Expr low = times(rescaled(x, slope), alpha < 0 ? -1 : 1);
     return output_level(call, expr_select(is_below(x, 0), low, rescaled(x, scale_ratio(call))));
 }
@@ -93,7 +92,7 @@ static Tensor *leaky_relu(Call *call) { return function_with(call, leaky_level, 
 static Expr inverse_root_level(const Call *call, Expr x) {
     enum { GUARD_BITS = 20 };
     Encoding y = output_encoding(call);
-    float product = sqrtf(input_encoding(call, 0).scale) * y.scale;
+    double product = sqrt(input_encoding(call, 0).scale) * y.scale;
     Expr shift = NULL, multiplier = fixed_inverse_root(expr_max(x, expr_like(x, 1)), &shift);
     Expr root = expr_rescale(expr_like(x, 1), multiplier, plus(shift, GUARD_BITS));
     return expr_select(is_below(x, 1), expr_constant(call->pool, y.dtype, dtype_highest(y.dtype)),
@@ -119,7 +118,7 @@ static Expr byte_curve(const Call *call, Expr x, bool is_tanh) {
 
 // A scale near 2^-12, or 2^-11 for tanh, counts as just that. Any other is cut to 15 bits.
 static Expr word_curve(const Call *call, Expr x, bool is_tanh) {
-    float scale = input_encoding(call, 0).scale, exponent = logf(scale) * (1 / logf(2));
+    float scale = (float)input_encoding(call, 0).scale, exponent = logf(scale) * (1 / logf(2));
     int left = 12 + (int)roundf(exponent), right = 0;
     if (fabsf(exponent - roundf(exponent)) < 1e-3f && left >= 0 && left <= is_tanh)
         return interpolated_curve(call->graph, times(x, 3 << left), is_tanh);
@@ -152,9 +151,9 @@ static Expr word_shifted_left(Expr x, int count) {
 
 // It works in 16 bits: x times the gate (x + 3) / 6, which saturates at 0 and 1.
 static Expr hard_swish_level(const Call *call, Expr x) {
-    float fine = input_encoding(call, 0).scale / 128;
-    float to_output = fine / output_encoding(call).scale, to_gate = fine / (3.0f / 32768);
-    if (!(to_output < 1) || isinf(to_gate))
+    double fine = input_encoding(call, 0).scale / 128;
+    double to_output = fine / output_encoding(call).scale, to_gate = fine / (3.0 / 32768);
+    if (!(to_output < 1))
         fail(call->context, "the output's scale is too small for the input's");
     FixedScale value_scale = fixed_scale(to_output), gate_scale = fixed_scale(to_gate);
     x = times(x, 128);
@@ -193,8 +192,7 @@ static Tensor *clamp(Call *call) {
 }
 
 static Expr requantized_level(const Call *call, Expr x) {
-    double ratio = (double)input_encoding(call, 0).scale / output_encoding(call).scale;
-    return output_level(call, rescaled(x, ratio));
+    return output_level(call, rescaled(x, scale_ratio(call)));
 }
 
 static Tensor *quantize(Call *call) {

@@ -11,7 +11,7 @@ typedef struct {
     Shape shape;
     bool are_levels;
     Expr a, b;
-    float a_scale, b_scale;
+    double a_scale, b_scale;
 } Operands;
 
 static Operands plain_operands(const Call *call) {
@@ -47,37 +47,34 @@ static int guard_bits(const Call *call) {
     return dtype_info(call_input(call, 0)->dtype)->bits == 16 ? 15 : 20;
 }
 
-static double as_float(double value) {
-    return scalar_cast((Scalar){value}, DTYPE_FLOAT64, DTYPE_FLOAT32).real;
+// Both are brought to twice the larger scale, with guard bits.
+static Expr on_common_scale(const Operands *x, Op op, int bits, double *common) {
+    *common = 2 * fmax(x->a_scale, x->b_scale);
+    return expr_binary(op, rescaled(shifted_left(x->a, bits), x->a_scale / *common),
+                       rescaled(shifted_left(x->b, bits), x->b_scale / *common));
 }
 
-// Both are brought to twice the larger scale, with guard bits. SUB finds its ratios in float32.
 static Tensor *add_or_subtract(Call *call) {
     Operands x = operands_of(call);
     if (!x.are_levels)
         return store(call, &x, expr_binary(call->datum, x.a, x.b));
     int bits = guard_bits(call);
-    double common = 2 * (double)fmaxf(x.a_scale, x.b_scale);
-    double ratios[] = {x.a_scale / common, x.b_scale / common,
-                       common / ldexp(output_encoding(call).scale, bits)};
-    for (int k = 0; k < COUNT_OF(ratios) && call->datum == OP_SUBTRACT; k++)
-        ratios[k] = as_float(ratios[k]);
-    Expr sum = expr_binary(call->datum, rescaled(shifted_left(x.a, bits), ratios[0]),
-                           rescaled(shifted_left(x.b, bits), ratios[1]));
-    return store(call, &x, rescaled(sum, ratios[2]));
+    double common = 0;
+    Expr sum = on_common_scale(&x, call->datum, bits, &common);
+    return store(call, &x, rescaled(sum, common / ldexp(output_encoding(call).scale, bits)));
 }
 
 static Tensor *multiply(Call *call) {
     Operands x = operands_of(call);
     Expr product = expr_multiply(x.a, x.b);
     if (x.are_levels)
-        product = rescaled(product, (double)x.a_scale * x.b_scale / output_encoding(call).scale);
+        product = rescaled(product, x.a_scale * x.b_scale / output_encoding(call).scale);
     return store(call, &x, product);
 }
 
 // The dividend moves left as far as it can, and meets the reciprocal of the divisor's mantissa.
 static Expr divide_levels(const Call *call, const Operands *x) {
-    float ratio = x->a_scale / (x->b_scale * output_encoding(call).scale);
+    double ratio = x->a_scale / (x->b_scale * output_encoding(call).scale);
     if (!(ratio < 0x1p22))
         fail(call->context, "the output's scale is too small for the inputs'");
     FixedScale scale = fixed_scale(ratio);
@@ -103,9 +100,8 @@ static Tensor *squared_difference(Call *call) {
         return store(call, &x, expr_multiply(difference, difference));
     }
     int bits = guard_bits(call) == 15 ? 0 : 7;
-    double common = 2 * (double)fmaxf(x.a_scale, x.b_scale);
-    Expr difference = expr_subtract(rescaled(shifted_left(x.a, bits), x.a_scale / common),
-                                    rescaled(shifted_left(x.b, bits), x.b_scale / common));
+    double common = 0;
+    Expr difference = on_common_scale(&x, OP_SUBTRACT, bits, &common);
     return store(call, &x,
                  rescaled(expr_multiply(difference, difference),
                           common * common / ldexp(output_encoding(call).scale, 2 * bits)));
@@ -116,7 +112,7 @@ static Tensor *parametric_relu(Call *call) {
     if (!x.are_levels)
         return store(call, &x, formula_leaky(x.a, x.b));
     double scale = output_encoding(call).scale;
-    Expr low = rescaled(expr_multiply(x.a, x.b), (double)x.a_scale * x.b_scale / scale);
+    Expr low = rescaled(expr_multiply(x.a, x.b), x.a_scale * x.b_scale / scale);
     return store(call, &x, expr_select(is_below(x.a, 0), low, rescaled(x.a, x.a_scale / scale)));
 }
 

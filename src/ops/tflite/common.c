@@ -131,31 +131,19 @@ Expr output_level(const Call *call, Expr value) {
     return activated_level(call, expr_add(value, expr_like(value, output_encoding(call).zero)));
 }
 
-double product_ratio(Encoding a, Encoding b, Encoding result) {
-    float product = a.scale * b.scale;
-    return (double)product / result.scale;
-}
-
 Tensor *build_factor(Graph *graph, Tensor *levels, int zero, DType dtype) {
     return build_map(graph, levels->shape, centred(element_of(levels), (Encoding){.zero = zero}),
                      dtype);
 }
 
-// A centred level may take all the bits of its type.
-DType summing_dtype(DType a, DType b, Size depth, DType widest) {
-    double largest = ldexp((double)depth->high, dtype_info(a)->bits + dtype_info(b)->bits);
-    return largest <= 0x1p31 ? DTYPE_INT32 : widest;
-}
-
 Tensor *build_level_products(Graph *graph, Tensor *x, int x_zero, Tensor *w, int w_zero,
                              Tensor *bias, DType dtype) {
     require_rank(w, "the weights", 2, 2);
-    DType summed = summing_dtype(x->dtype, w->dtype, size_of(w, 1), dtype);
-    Tensor *sums = build_matmul(graph, build_factor(graph, x, x_zero, summed),
-                                build_factor(graph, w, w_zero, summed), false, true);
+    Tensor *sums = build_matmul(graph, build_factor(graph, x, x_zero, dtype),
+                                build_factor(graph, w, w_zero, dtype), false, true);
     if (bias)
         require_integer(bias, "the bias");
-    return build_axiswise(graph, OP_ADD, build_cast(graph, sums, dtype), bias, rank_of(sums) - 1);
+    return build_axiswise(graph, OP_ADD, sums, bias, rank_of(sums) - 1);
 }
 
 Tensor *build_table(Graph *graph, Size count, Expr body) {

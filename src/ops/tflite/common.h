@@ -1,7 +1,7 @@
 // What the files of TFLite operators share.
 //
-// Integer results are TFLite Micro's to the bit. So each ratio of scales is computed in the type in
-// which that computes it, float or double, and the choice differs from operator to operator.
+// Integer results are TFLite Micro's to the bit. As there, ratios of scales are computed as
+// doubles.
 #ifndef GRAPHCC_OPS_TFLITE_COMMON_H
 #define GRAPHCC_OPS_TFLITE_COMMON_H
 
@@ -22,7 +22,7 @@ typedef enum { FUSED_NONE, FUSED_RELU, FUSED_RELU_N1_TO_1, FUSED_RELU6, FUSED_TA
 // A level stands for (level - zero) * scale.
 typedef struct {
     DType dtype;
-    float scale;
+    double scale; // a float32's value
     int zero;
 } Encoding;
 
@@ -52,12 +52,8 @@ Expr activated_level(const Call *call, Expr level);
 // The same for a centred level.
 Expr output_level(const Call *call, Expr value);
 
-// The ratio by which a product of two tensors gives a third, where each has one scale.
-double product_ratio(Encoding a, Encoding b, Encoding result);
 // The centred levels, as `dtype`.
 Tensor *build_factor(Graph *graph, Tensor *levels, int zero, DType dtype);
-// int32 if that holds any sum of `depth` products of such levels, and otherwise `widest`.
-DType summing_dtype(DType a, DType b, Size depth, DType widest);
 // x * transpose(w) + bias, of centred levels, as `dtype`. The bias may be NULL.
 Tensor *build_level_products(Graph *graph, Tensor *x, int x_zero, Tensor *w, int w_zero,
                              Tensor *bias, DType dtype);

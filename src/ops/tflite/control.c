@@ -88,8 +88,34 @@ static void settle_count(Repetition *repetition) {
         repetition->starts[k] = NULL;
 }
 
+// Whether the count alone gives a value, so that it need not be carried.
+static bool is_implied(const Repetition *repetition, int k) {
+    return repetition->starts[k] && repetition->is_exact;
+}
+
 static Tensor *condition_of(const Call *call, ValueList values) {
     return graph_map(call->graph, (Shape){0}, truth_of(run_condition(call, values)));
+}
+
+// If `next` is `state` with one box replaced, has the loop write just that box.
+static bool update_in_place(Graph *graph, Loop *loop, const Tensor *state, const Tensor *next) {
+    const Nest *nest = next->writer && next->writer->kind == NODE_NEST ? &next->writer->nest : NULL;
+    if (!nest || nest->base != state || nest->combine != COMBINE_ASSIGN ||
+        !expr_equals(nest->guard, 1) || nest->box.rank != rank_of(state))
+        return false;
+    Tuple start = nest->store;
+    for (int axis = 0; axis < start.rank; axis++) {
+        start.at[axis] = index_subtract(start.at[axis], nest_variable(nest, axis));
+        if (start.at[axis]->axes || (start.at[axis]->has & HAS_LOAD))
+            return false;
+    }
+    bool is_carried = false;
+    FOR_EACH (carry, loop->carries)
+        is_carried |= carry.state == state;
+    if (is_carried)
+        loop_update_part(graph, loop, state, build_map(graph, nest->box, nest->body, state->dtype),
+                         start);
+    return is_carried;
 }
 
 // Returns false, and leaves the graph in no useful state, if a value did not rise or did not fit.
@@ -105,7 +131,8 @@ static bool attempt_loop(Repetition *repetition) {
     Loop *loop =
         loop_begin(graph, repetition->count ? repetition->count : graph_size(graph, INT32_MAX));
     for (int k = 0; k < values.count; k++) {
-        Value state = carried_enter(call, loop, repetition->carried[k]);
+        Value state = is_implied(repetition, k) ? (Value){0}
+                                                : carried_enter(call, loop, repetition->carried[k]);
         PUSH(call->context, states,
              repetition->starts[k] ? counted_value(repetition, k, loop->counter) : state);
     }
@@ -120,7 +147,10 @@ static bool attempt_loop(Repetition *repetition) {
         }
     }
     for (int k = 0; rises && k < results.count; k++)
-        fits &= carried_update(call, loop, repetition->carried[k], results.items[k], true);
+        fits &= is_implied(repetition, k) ||
+                update_in_place(graph, loop, states.items[k].tensor,
+                                plain_tensor(call, results.items[k])) ||
+                carried_update(call, loop, repetition->carried[k], results.items[k], true);
     if (goes_on) {
         goes_on = loop_carry(graph, loop, goes_on);
         loop_update(graph, loop, goes_on, condition_of(call, results));
@@ -150,7 +180,7 @@ static Tensor *repeat(Call *call) {
         *call->graph = before;
     }
     for (int k = 0; k < call->output_count; k++)
-        call->outputs[k] = repetition.starts[k] && repetition.is_exact
+        call->outputs[k] = is_implied(&repetition, k)
                                ? counted_value(&repetition, k, repetition.count)
                                : carried_leave(call, repetition.carried[k]);
     return NULL;

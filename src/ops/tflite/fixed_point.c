@@ -172,8 +172,8 @@ Expr interpolated_curve(Graph *graph, Expr x, bool is_tanh) {
 Tensor *build_sampled_function(const Call *call, RealFunction *function, Encoding input,
                                float output_scale) {
     enum { STEPS = 512 };
-    float low = input.scale * (float)(INT16_MIN - input.zero);
-    float high = input.scale * (float)(INT16_MAX - input.zero), step = (high - low) / STEPS;
+    float scale = (float)input.scale, low = scale * (float)(INT16_MIN - input.zero);
+    float high = scale * (float)(INT16_MAX - input.zero), step = (high - low) / STEPS;
     float top = output_scale * INT16_MAX, bottom = output_scale * INT16_MIN;
     Size count = graph_size(call->graph, STEPS + 1);
     Expr k = real_of(index_variable(0, count)), is_inner = is_below(k, STEPS);

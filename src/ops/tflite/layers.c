@@ -1,7 +1,7 @@
 // TFLite's products, convolutions and pools. Their tensors have the channels last.
 #include <math.h>
 
-#include "ir/print.h"
+#include "ir/fold.h"
 #include "ir/rescale.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
@@ -14,6 +14,19 @@ typedef struct {
     bool are_levels;
 } Product;
 
+// Levels of 16 bits are summed in 64, unless the bias has 32. TRANSPOSE_CONV makes no exception.
+static void centre_factors(const Call *call, Product *product) {
+    DType bias = product->bias ? product->bias->dtype : call_dtype(call, "quantized_bias_type");
+    bool is_narrow =
+        dtype_info(product->x->dtype)->bits <= 8 || (bias == DTYPE_INT32 && !product->x_position);
+    DType dtype = is_narrow ? DTYPE_INT32 : DTYPE_INT64;
+    int w_zero = call_has(call, "channel_scales") ? 0 : input_encoding(call, 1).zero;
+    product->x = build_factor(call->graph, product->x,
+                              input_encoding(call, product->x_position).zero, dtype);
+    product->w = build_factor(call->graph, product->w, w_zero, dtype);
+}
+
+// With levels, its factors are centred.
 static Product product_of(const Call *call, int x_position, int bias_position) {
     Product product = {call_input(call, x_position), call_input(call, 1),
                        call_input(call, bias_position), x_position, is_quantized(call, x_position)};
@@ -24,28 +37,8 @@ static Product product_of(const Call *call, int x_position, int bias_position) {
     require_integer(product.w, "the weights");
     if (product.bias)
         require_integer(product.bias, "the bias");
+    centre_factors(call, &product);
     return product;
-}
-
-// Levels of 16 bits are summed in 64, unless the bias has 32.
-static DType accumulator_of(const Call *call, const Product *product) {
-    DType bias = product->bias ? product->bias->dtype : call_dtype(call, "quantized_bias_type");
-    return dtype_info(product->x->dtype)->bits <= 8 || bias == DTYPE_INT32 ? DTYPE_INT32
-                                                                           : DTYPE_INT64;
-}
-
-static int weight_zero(const Call *call) {
-    return call_has(call, "channel_scales") ? 0 : input_encoding(call, 1).zero;
-}
-
-// Replaces levels with factors in the type that a sum of `depth` terms needs.
-static void centre_factors(const Call *call, Product *product, Size depth, DType accumulator) {
-    if (!product->are_levels)
-        return;
-    DType dtype = summing_dtype(product->x->dtype, product->w->dtype, depth, accumulator);
-    int zero = input_encoding(call, product->x_position).zero;
-    product->x = build_factor(call->graph, product->x, zero, dtype);
-    product->w = build_factor(call->graph, product->w, weight_zero(call), dtype);
 }
 
 static Expr rescale_channels(const Call *call, Encoding x, Expr sum, Shape shape) {
@@ -66,13 +59,9 @@ static Expr rescale_channels(const Call *call, Encoding x, Expr sum, Shape shape
                            shape_variables(shape).at[shape.rank - 1]);
 }
 
-// Adds the bias along the last axis, and brings the sums to the output. With one scale for the
-// weights, the ratio is exact for a convolution of signed levels, and otherwise rounded.
-static Tensor *finish(const Call *call, const Product *product, Tensor *sums, DType accumulator,
-                      bool is_convolution) {
+// Adds the bias along the last axis, and brings the sums to the output.
+static Tensor *finish(const Call *call, const Product *product, Tensor *sums) {
     Graph *graph = call->graph;
-    if (product->are_levels)
-        sums = build_cast(graph, sums, accumulator);
     sums = build_axiswise(graph, OP_ADD, sums, product->bias, rank_of(sums) - 1);
     Expr sum = element_of(sums);
     if (!product->are_levels)
@@ -80,10 +69,8 @@ static Tensor *finish(const Call *call, const Product *product, Tensor *sums, DT
     Encoding x = input_encoding(call, product->x_position), y = output_encoding(call);
     if (call_has(call, "channel_scales"))
         sum = rescale_channels(call, x, sum, sums->shape);
-    else if (is_convolution && x.dtype != DTYPE_UINT8)
-        sum = rescaled(sum, (double)x.scale * input_encoding(call, 1).scale / y.scale);
     else
-        sum = rescaled(sum, product_ratio(x, input_encoding(call, 1), y));
+        sum = rescaled(sum, x.scale * input_encoding(call, 1).scale / y.scale);
     return graph_map(graph, sums->shape, output_level(call, sum));
 }
 
@@ -101,22 +88,17 @@ static Tensor *fully_connected(Call *call) {
     }
     if (product.bias && rank_of(product.bias) > 1)
         product.bias = build_reshape(call->graph, product.bias, TUPLE(size_of(product.w, 0)));
-    DType accumulator = accumulator_of(call, &product);
-    centre_factors(call, &product, depth, accumulator);
     Tensor *sums = build_matmul(call->graph, product.x, product.w, false, true);
-    return finish(call, &product, sums, accumulator, false);
+    return finish(call, &product, sums);
 }
 
 static Tensor *batch_matmul(Call *call) {
     Product product = product_of(call, 0, 2);
-    bool adjoint = call_flag(call, "adj_x");
     require_rank(product.x, "the first input", 2, MAX_RANK);
     require_rank(product.w, "the second input", 2, MAX_RANK);
-    DType accumulator = accumulator_of(call, &product);
-    centre_factors(call, &product, size_of(product.x, adjoint ? -2 : -1), accumulator);
-    Tensor *sums =
-        build_matmul(call->graph, product.x, product.w, adjoint, call_flag(call, "adj_y"));
-    return finish(call, &product, sums, accumulator, false);
+    Tensor *sums = build_matmul(call->graph, product.x, product.w, call_flag(call, "adj_x"),
+                                call_flag(call, "adj_y"));
+    return finish(call, &product, sums);
 }
 
 // The values of three attributes, or of the last two, for the depth, the height and the width.
@@ -157,18 +139,17 @@ static Tensor *convolution(Call *call) {
     product.w = build_transpose(call->graph, product.w, orders[call->datum]);
     Size groups = divide_exactly(call, size_of(product.x, -1), size_of(product.w, 1),
                                  "the number of channels");
-    DType accumulator = accumulator_of(call, &product);
-    centre_factors(call, &product, shape_count(call->pool, tuple_remove(product.w->shape, 0)),
-                   accumulator);
     WindowOptions options = window_options(call, rank - 2, true);
     Tensor *sums = build_conv(call->graph, channels_first(call, product.x), product.w, NULL,
                               fixed_size(call, groups, "the number of channels"), &options);
-    return finish(call, &product, channels_last(call, sums), accumulator, true);
+    return finish(call, &product, channels_last(call, sums));
 }
 
-// The padding is that of a convolution from the output to the input.
+// The padding is that of a convolution from the output to the input. Where the output's shape comes
+// from data, the one that the file declares holds, as in TFLite Micro.
 static Integers transposed_pads(const Call *call, const Product *product, WindowOptions *options) {
-    Shape wanted = call_shape(call, "output_shape");
+    bool is_known = fold_elements(call_input(call, 0));
+    Shape wanted = call_shape(call, is_known ? "output_shape" : "declared_shape");
     require_count(call, "output_shape", wanted.rank, 4);
     Window window = window_over(call->graph, tuple_slice(wanted, 1, 3),
                                 tuple_slice(product->w->shape, 1, 3), options);
@@ -183,7 +164,6 @@ static Integers transposed_pads(const Call *call, const Product *product, Window
     return (Integers){4, pads};
 }
 
-// TFLite Micro sums levels of 16 bits in 64 here, whatever the bias.
 static Tensor *transposed_convolution(Call *call) {
     Product product = product_of(call, 2, 3);
     require_rank(product.x, "the input", 4, 4);
@@ -191,13 +171,10 @@ static Tensor *transposed_convolution(Call *call) {
     WindowOptions options = window_options(call, 2, false);
     options.pads = transposed_pads(call, &product, &options);
     options.padding = PADDING_EXPLICIT;
-    DType accumulator = dtype_info(product.x->dtype)->bits <= 8 ? DTYPE_INT32 : DTYPE_INT64;
-    centre_factors(call, &product, shape_count(call->pool, tuple_remove(product.w->shape, 0)),
-                   accumulator);
     Tensor *sums =
         build_conv_transpose(call->graph, channels_first(call, product.x),
                              build_move_axis(call->graph, product.w, 3, 0), NULL, 1, &options);
-    return finish(call, &product, channels_last(call, sums), accumulator, true);
+    return finish(call, &product, channels_last(call, sums));
 }
 
 // Levels are averaged as they are, to the nearest with ties away from level 0.
@@ -245,25 +222,26 @@ static Tensor *pool(Call *call) {
 #define DILATIONS "dilation_w_factor: int = 1, dilation_h_factor: int = 1, "
 #define BIAS_TYPE "quantized_bias_type: dtype?, "
 // The weights may have a scale for each channel of the output, in place of theirs among `scales`.
-#define WEIGHTED TYPES ", channel_scales: tensor?)"
+#define WEIGHTED TYPES ", channel_scales: tensor?"
 #define POOL \
     "(x; " PADDING STRIDES "filter_width: int = 0, filter_height: int = 0, " FUSED TYPES ")"
 
 static const Operator rows[] = {
     BUILTIN("FULLY_CONNECTED(x, w, bias?; " FUSED
             "weights_format: DEFAULT|SHUFFLED4x16INT8 = DEFAULT, keep_num_dims: bool = 0, "
-            "asymmetric_quantize_inputs: bool = 0, " BIAS_TYPE WEIGHTED,
+            "asymmetric_quantize_inputs: bool = 0, " BIAS_TYPE WEIGHTED ")",
             fully_connected),
-    BUILTIN("BATCH_MATMUL(a, b; adj_x: bool = 0, adj_y: bool = 0, " WEIGHTED, batch_matmul),
-    BUILTIN("CONV_2D(x, w, bias?; " PADDING STRIDES FUSED DILATIONS BIAS_TYPE WEIGHTED, convolution,
-            CONV_PLAIN),
+    BUILTIN("BATCH_MATMUL(a, b; adj_x: bool = 0, adj_y: bool = 0, " WEIGHTED ")", batch_matmul),
+    BUILTIN("CONV_2D(x, w, bias?; " PADDING STRIDES FUSED DILATIONS BIAS_TYPE WEIGHTED ")",
+            convolution, CONV_PLAIN),
     BUILTIN("DEPTHWISE_CONV_2D(x, w, bias?; " PADDING STRIDES
-            "depth_multiplier: int = 0, " FUSED DILATIONS WEIGHTED,
+            "depth_multiplier: int = 0, " FUSED DILATIONS WEIGHTED ")",
             convolution, CONV_DEPTHWISE),
     BUILTIN("CONV_3D(x, w, bias?; " PADDING "stride_d: int = 0, " STRIDES FUSED
-            "dilation_d_factor: int = 1, " DILATIONS WEIGHTED,
+            "dilation_d_factor: int = 1, " DILATIONS WEIGHTED ")",
             convolution, CONV_VOLUME),
-    BUILTIN("TRANSPOSE_CONV(output_shape, w, x, bias?; " PADDING STRIDES FUSED WEIGHTED,
+    BUILTIN("TRANSPOSE_CONV(output_shape, w, x, bias?; " PADDING STRIDES FUSED WEIGHTED
+            ", declared_shape: ints?)",
             transposed_convolution),
     BUILTIN("MAX_POOL_2D" POOL, pool, POOL_MAXIMUM),
     BUILTIN("AVERAGE_POOL_2D" POOL, pool, POOL_AVERAGE),

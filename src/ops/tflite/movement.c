@@ -1,9 +1,7 @@
 // TFLite's operators that move elements without looking at them.
-#include <inttypes.h>
-
 #include "ir/levels.h"
 #include "ir/print.h"
-#include "ops/shared/formula.h"
+#include "ops/shared/indexing.h"
 #include "ops/tflite/fixed_point.h"
 
 static Tensor *identity(Call *call) { return call_input(call, 0); }
@@ -57,7 +55,7 @@ static Tensor *in_output_scale(const Call *call, int position) {
     Encoding from = input_encoding(call, position), to = output_encoding(call);
     if (from.scale == to.scale && from.zero == to.zero)
         return x;
-    float ratio = from.scale * (1 / to.scale), bias = (float)-from.zero * ratio;
+    float ratio = (float)from.scale * (1 / (float)to.scale), bias = (float)-from.zero * ratio;
     int64_t lowest = dtype_lowest(x->dtype).integer;
     Size count = graph_size(call->graph, 256);
     Expr level = real_of(index_offset(index_variable(0, count), lowest));
@@ -66,6 +64,37 @@ static Tensor *in_output_scale(const Call *call, int position) {
                                 saturated(plus(expr_unary(OP_ROUND, level), to.zero), x->dtype));
     return graph_map(call->graph, x->shape,
                      table_item(table, plus(expr_cast(element_of(x), DTYPE_INT32), -lowest)));
+}
+
+// The tensor of which `part` is the stretch from `start` on along an axis; or NULL.
+static Tensor *whole_of(const Tensor *part, int axis, Index start) {
+    const Node *writer = part->writer;
+    if (!writer || writer->kind != NODE_NEST || !nest_is_map(&writer->nest) ||
+        axis >= rank_of(part))
+        return NULL;
+    Expr body = writer->nest.body;
+    Tuple at = shape_variables(part->shape);
+    at.at[axis] = index_add(at.at[axis], start);
+    return body->op == OP_LOAD && tuple_equal(load_position(body), at) ? body->tensor : NULL;
+}
+
+// Converters set an item of a list by joining it to the items before and after. That is a scatter,
+// which a loop does in place. NULL if the parts are no such three.
+static Tensor *replace_middle(Graph *graph, TensorList parts, int axis) {
+    Size start = size_of(parts.items[0], axis);
+    if (parts.count != 3 || expr_is_constant(start) || axis >= rank_of(parts.items[1]))
+        return NULL;
+    Tensor *item = parts.items[1], *list = whole_of(parts.items[0], axis, graph_size(graph, 0));
+    Size end = index_add(start, size_of(item, axis));
+    if (!list || list != whole_of(parts.items[2], axis, end) ||
+        !tuple_equal(parts.items[0]->shape, tuple_with(list->shape, axis, start)) ||
+        !tuple_equal(item->shape, tuple_with(list->shape, axis, size_of(item, axis))) ||
+        !tuple_equal(parts.items[2]->shape,
+                     tuple_with(list->shape, axis, index_subtract(size_of(list, axis), end))))
+        return NULL;
+    Tuple at = shape_variables(item->shape);
+    at.at[axis] = index_add(at.at[axis], start);
+    return build_scatter_at(graph, list, item->shape, at, item, COMBINE_ASSIGN);
 }
 
 static Tensor *concatenate(Call *call) {
@@ -78,7 +107,9 @@ static Tensor *concatenate(Call *call) {
         fail(call->context, "it cannot have a fused activation");
     if (!rank_of(parts.items[0]))
         return build_stack(call->graph, parts, 0);
-    return build_concatenate(call->graph, parts, call_axis(call, "axis", rank_of(parts.items[0])));
+    int axis = call_axis(call, "axis", rank_of(parts.items[0]));
+    Tensor *replaced = replace_middle(call->graph, parts, axis);
+    return replaced ? replaced : build_concatenate(call->graph, parts, axis);
 }
 
 static Tensor *pack(Call *call) {
@@ -311,8 +342,8 @@ static Shape block_shape(const Call *call) {
     return blocks;
 }
 
-// The new batch runs over the places in a block, and then over the old batch. TFLite Micro pads int8
-// with level 0, and not with the zero point.
+// The new batch runs over the places in a block, and then over the old batch. TFLite Micro pads
+// int8 with level 0, and not with the zero point.
 static Tensor *space_to_batch(Call *call) {
     Shape blocks = block_shape(call);
     Tuple margins[2];

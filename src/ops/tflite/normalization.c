@@ -94,8 +94,7 @@ static Expr word_softmax(const Call *call) {
         call, exponential, (Encoding){DTYPE_INT16, 10.0f / 65535, INT16_MAX}, output_scale);
     Tensor *inverses = build_sampled_function(
         call, one_over_one_plus, (Encoding){DTYPE_INT16, step, INT16_MIN}, output_scale);
-    double ratio =
-        (double)input_encoding(call, 0).scale * (float)call_real(call, "beta") / (10.0 / 65535);
+    double ratio = input_encoding(call, 0).scale * (float)call_real(call, "beta") / (10.0 / 65535);
     Expr level = plus(rescaled(times(depth_in_row(call), -1), ratio), INT16_MAX);
     Tensor *terms =
         graph_map(call->graph, x->shape, interpolate_samples(exps, saturated(level, DTYPE_INT16)));

@@ -12,10 +12,8 @@
 
 enum { SVDF_INPUT, SVDF_FEATURE_WEIGHTS, SVDF_TIME_WEIGHTS, SVDF_BIAS, SVDF_STATE };
 
-// SVDF finds its ratios in float32.
-static double filter_ratio(Encoding a, Encoding b, Encoding result) {
-    float ratio = a.scale * b.scale / result.scale;
-    return ratio;
+static double product_ratio(Encoding a, Encoding b, Encoding result) {
+    return a.scale * b.scale / result.scale;
 }
 
 // What each filter makes of this call's input, as the state holds it.
@@ -24,7 +22,7 @@ static Tensor *newest_features(const Call *call) {
     if (!is_quantized(call, SVDF_INPUT))
         return build_matmul(call->graph, x, w, false, true);
     Encoding input = input_encoding(call, SVDF_INPUT), state = input_encoding(call, SVDF_STATE);
-    double ratio = filter_ratio(input, input_encoding(call, SVDF_FEATURE_WEIGHTS), state);
+    double ratio = product_ratio(input, input_encoding(call, SVDF_FEATURE_WEIGHTS), state);
     Tensor *sums = build_level_products(call->graph, x, input.zero, w, 0, NULL, DTYPE_INT32);
     // The zero point comes after the saturation, and may wrap.
     Expr level = expr_cast(saturated(rescaled(element_of(sums), ratio), state.dtype), DTYPE_INT32);
@@ -64,7 +62,7 @@ static Tensor *svdf(Call *call) {
         return graph_map(graph, sums->shape, activated(call, sum));
     Encoding y = output_encoding(call); // TFLite Micro applies no activation to levels
     double ratio =
-        filter_ratio(input_encoding(call, SVDF_STATE), input_encoding(call, SVDF_TIME_WEIGHTS), y);
+        product_ratio(input_encoding(call, SVDF_STATE), input_encoding(call, SVDF_TIME_WEIGHTS), y);
     return graph_map(graph, sums->shape, saturated(plus(rescaled(sum, ratio), y.zero), y.dtype));
 }
 
@@ -166,7 +164,7 @@ static Expr gate_term(const Step *step, Tensor *x, int x_position, int w_positio
                                         weights.zero, bias,
                                         levels.dtype == DTYPE_INT16 ? DTYPE_INT64 : DTYPE_INT32);
     require_shape(call->graph, sums, "a gate", step->memory->shape);
-    double ratio = product_ratio(levels, weights, (Encoding){.scale = 0x1p-12f});
+    double ratio = product_ratio(levels, weights, (Encoding){.scale = 0x1p-12});
     Expr term = saturated(rescaled(element_of(sums), ratio), DTYPE_INT16);
     return expr_cast(element_of(graph_map(call->graph, sums->shape, term)), DTYPE_INT32);
 }
@@ -186,7 +184,7 @@ static Expr level_gate(const Step *step, int gate) {
 static void level_step(Step *step) {
     const Call *call = step->call;
     Encoding cell = input_encoding(call, LSTM_MEMORY), hidden = input_encoding(call, LSTM_HIDDEN);
-    int left = 12 + (int)lroundf(log2f(cell.scale));
+    int left = 12 + (int)lround(log2(cell.scale));
     if (cell.dtype != DTYPE_INT16 || left < -16 || left > 12)
         fail(call->context, "the cell state must be int16, with a scale from 2^-28 to 1");
     Expr memory = expr_cast(element_of(step->memory), DTYPE_INT32);

@@ -43,7 +43,7 @@ static Tensor *sum_or_mean(Call *call) {
     Encoding encoding = input_encoding(call, 0);
     Tensor *sums = build_reduce_term(call->graph, COMBINE_SUM, x->shape,
                                      centred(element_of(x), encoding), axes, DTYPE_INT32);
-    double ratio = (double)encoding.scale / output_encoding(call).scale;
+    double ratio = encoding.scale / output_encoding(call).scale;
     Size count = shape_count(call->pool, tuple_select(x->shape, axes));
     Expr y = is_mean ? mean_of_levels(element_of(sums), count, ratio)
                      : rescaled(element_of(sums), ratio);

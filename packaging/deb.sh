@@ -34,7 +34,7 @@ Suggests: libclang-dev
 Section: devel
 Priority: optional
 Description: compiler from neural networks to plain C
- graphcc compiles an ONNX model, a JSON graph or a Tile program into one C file
+ graphcc compiles an ONNX or TFLite model, a JSON graph or a Tile program into one C file
  that needs no runtime and no heap. It can also run the model in process.
 EOF
 dpkg-deb --root-owner-group -Zgzip --build $root build

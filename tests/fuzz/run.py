@@ -31,7 +31,9 @@ def json_seeds() -> Iterator[bytes]:
     for path in [*Path("samples").rglob("*.json"), *Path("tests/targets").glob("*.json")]:
         yield path.read_bytes()
     converted = BUILD / "converted.json"
-    for path in onnx_files():  # as text, their attributes are easier to change
+    for number, model in enumerate(tflite_seeds()):
+        (BUILD / f"seed_{number}.tflite").write_bytes(model)
+    for path in [*onnx_files(), *BUILD.glob("*.tflite")]:  # as text, they are easier to change
         command = ["build/graphcc", "convert", path, "-o", converted]
         if subprocess.run(command, capture_output=True).returncode == 0:
             yield converted.read_bytes()
@@ -39,6 +41,15 @@ def json_seeds() -> Iterator[bytes]:
 
 def onnx_seeds() -> Iterator[bytes]:
     return (path.read_bytes() for path in onnx_files())
+
+
+def tflite_seeds() -> Iterator[bytes]:
+    data = Path("tests/cases/tflite.safetensors").read_bytes()
+    start = 8 + struct.unpack_from("<Q", data)[0]
+    for tensor in json.loads(data[8:start]).values():
+        begin, end = (start + offset for offset in tensor["data_offsets"])
+        if data[begin + 4 : begin + 8] == b"TFL3":
+            yield data[begin:end]
 
 
 def tile_seeds() -> Iterator[bytes]:
@@ -69,6 +80,7 @@ def safetensors_seeds() -> Iterator[bytes]:
 SEEDS = {
     "json": json_seeds,
     "onnx": onnx_seeds,
+    "tflite": tflite_seeds,
     "tile": tile_seeds,
     "npy": npy_seeds,
     "safetensors": safetensors_seeds,

@@ -29,7 +29,7 @@ if [ "${1-}" != all ]; then
     done
     exit
 fi
-for area in ops tile onnx; do build/tests/$area --filter '*/on_a_gpu'; done
+for area in ops tile onnx tflite; do build/tests/$area --filter '*/on_a_gpu'; done
 $python tests/conformance/conformance.py --gpu opencl
 $python tests/conformance/random_sizes.py 1..100 --engine opencl
 for model in build/zoo/*/model.onnx; do

@@ -1,0 +1,59 @@
+// What the compiled form of a .tflite model must be like, beyond its results.
+#include "ir/loop.h"
+#include "parse/read.h"
+#include "tests/tflite/stored.h"
+
+static Graph *graph_of(const Stored *stored, const char *name) {
+    Bytes bytes = stored_model(stored, name);
+    return build_graph(stored->context,
+                       read_model_bytes(stored->context, name, bytes.data, bytes.size),
+                       &(BuildOptions){0});
+}
+
+// Its recurrent layers are WHILE loops that build a list of their steps.
+CONTEXT_TEST(lowering, a_counted_loop_writes_one_item_at_a_step) {
+    Stored stored = stored_open(context);
+    int count = 0;
+    FOR_EACH_OF (node, graph_of(&stored, "0023_float16")->nodes) {
+        if (node->kind != NODE_LOOP)
+            continue;
+        cr_expect(node->loop->count->high < 10 && expr_equals(node->loop->condition, 1));
+        FOR_EACH (carry, node->loop->carries)
+            count += carry.start != NULL;
+    }
+    cr_expect_gt(count, 0);
+}
+
+// The weights are 256 by 256, and the rest is at most a vector.
+static int64_t weight_bytes(Context *context, const char *x_type, const char *w_type,
+                            const char *attributes) {
+    enum { SIZE = 256 };
+    const char *json = double_quoted(
+        context,
+        format_string(
+            context,
+            "{'graphcc':1,'inputs':[{'name':'x','dtype':'%s','shape':[3,256]}],'outputs':['y'],"
+            "'nodes':[{'op':'tflite.FULLY_CONNECTED','inputs':['x','w'],'outputs':['y'],'attrs':{%"
+            "s}}]}",
+            x_type, attributes));
+    Model *model = read_model_bytes(context, "m.json", json, strlen(json));
+    int8_t *levels = NEW(context, int8_t, SIZE * SIZE);
+    for (int k = 0; k < SIZE * SIZE; k++)
+        levels[k] = (int8_t)(hash_word(1, (uint64_t)k) % 8);
+    PUSH(context, model->constants,
+         (ModelConstant){"w", "m.json", {dtype_from_name(w_type), 2, {SIZE, SIZE}, levels}});
+    int64_t bytes = 0;
+    FOR_EACH_OF (
+        weight,
+        compile_graph(build_graph(context, model, &(BuildOptions){0}), &(PassOptions){0})->weights)
+        bytes += tensor_max_bytes(weight);
+    return bytes;
+}
+
+CONTEXT_TEST(lowering, weights_of_integer_products_take_a_byte_each) {
+    static const char *const types[][2] = {
+        {"int8", "int8"}, {"int8", "int4"}, {"uint8", "uint8"}, {"int16", "int8"}};
+    for (int k = 0; k < COUNT_OF(types); k++)
+        cr_expect_leq(weight_bytes(context, types[k][0], types[k][1], "'scales':[0.1,0.01,0.5]"),
+                      256 * (256 + 16), "%s by %s", types[k][0], types[k][1]);
+}

@@ -14,12 +14,19 @@
 #define GK_FUNCTION static inline
 #endif
 
-GK_FUNCTION ptrdiff_t gk_least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+// For a function that is shorter than a call of it, which a compiler's -Os does not always see.
+#if defined(__GNUC__) && !defined(__CUDACC__) && !defined(__OPENCL_VERSION__)
+#define GK_BRIEF GK_FUNCTION __attribute__((always_inline))
+#else
+#define GK_BRIEF GK_FUNCTION
+#endif
 
-GK_FUNCTION ptrdiff_t gk_most(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
+GK_BRIEF ptrdiff_t gk_least(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+GK_BRIEF ptrdiff_t gk_most(ptrdiff_t a, ptrdiff_t b) { return a > b ? a : b; }
 
 // Index arithmetic rounds down. A size of zero gives zero.
-GK_FUNCTION ptrdiff_t gk_quotient(ptrdiff_t a, ptrdiff_t size) {
+GK_BRIEF ptrdiff_t gk_quotient(ptrdiff_t a, ptrdiff_t size) {
     return size > 0 ? a / size - (a % size < 0) : 0;
 }
 
@@ -27,13 +34,18 @@ GK_FUNCTION ptrdiff_t gk_modulo(ptrdiff_t a, ptrdiff_t size) {
     return size > 0 ? a - gk_quotient(a, size) * size : 0;
 }
 
-GK_FUNCTION ptrdiff_t gk_clamp(int64_t value, ptrdiff_t last) {
+GK_BRIEF ptrdiff_t gk_clamp(int64_t value, ptrdiff_t last) {
     return value < 0 || last < 0 ? 0 : value > last ? last : (ptrdiff_t)value;
 }
 
 // Integers wrap, and division by zero gives zero.
 GK_FUNCTION int64_t gk_divide(int64_t a, int64_t b) {
     return b == 0 ? 0 : b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b;
+}
+
+// The same in 32 bits, which a microcontroller has an instruction for.
+GK_BRIEF int32_t gk_divide_int32(int32_t a, int32_t b) {
+    return b == 0 ? 0 : b == -1 ? (int32_t)(0 - (uint32_t)a) : a / b;
 }
 
 GK_FUNCTION uint64_t gk_divide_unsigned(uint64_t a, uint64_t b) { return b ? a / b : 0; }
@@ -58,15 +70,13 @@ GK_FUNCTION int64_t gk_power(int64_t base, int64_t exponent) {
 }
 
 // A count that is negative or too large shifts every bit out.
-GK_FUNCTION uint64_t gk_shift_left(uint64_t a, uint64_t count) {
-    return count < 64 ? a << count : 0;
-}
+GK_BRIEF uint64_t gk_shift_left(uint64_t a, uint64_t count) { return count < 64 ? a << count : 0; }
 
-GK_FUNCTION uint64_t gk_shift_right_unsigned(uint64_t a, uint64_t count) {
+GK_BRIEF uint64_t gk_shift_right_unsigned(uint64_t a, uint64_t count) {
     return count < 64 ? a >> count : 0;
 }
 
-GK_FUNCTION int64_t gk_shift_right(int64_t a, int64_t count) {
+GK_BRIEF int64_t gk_shift_right(int64_t a, int64_t count) {
     return a >> ((uint64_t)count < 64 ? count : 63);
 }
 
@@ -74,6 +84,11 @@ GK_FUNCTION int64_t gk_shift_right(int64_t a, int64_t count) {
 GK_FUNCTION int32_t gk_high_multiply(int32_t a, int32_t b) {
     const int64_t high = ((int64_t)a * b + 0x40000000) >> 31;
     return high > 0x7fffffff ? 0x7fffffff : (int32_t)high;
+}
+
+// a * b / 2^32, rounded likewise.
+GK_BRIEF int32_t gk_upper_multiply(int32_t a, int32_t b) {
+    return (int32_t)(((int64_t)a * b + 0x80000000) >> 32);
 }
 
 // a / 2^count, to the nearest with ties away from zero. Only the count's low five bits matter.

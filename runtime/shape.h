@@ -27,6 +27,8 @@ typedef struct {
     ptrdiff_t own_block;  // as `block`, for a method that only some CPUs run
     ptrdiff_t widened; // paired: the most columns of narrow weights that are in scratch as floats
     ptrdiff_t bits, span, rounds_rows; // of weights in blocks: see src/target/blocks.h
+    // For microcontrollers, `block` is the rows that go together, `bits` those of an input's level,
+    // and `span` the levels that are put in scratch: a gathered row, or a tap in the padding.
 } gk_shape;
 
 GK_INLINE ptrdiff_t gk_divide_up(ptrdiff_t count, ptrdiff_t size) {

@@ -40,6 +40,7 @@ typedef struct {
     float *output;
     ptrdiff_t output_stride;
     void (*flush)(const void *frame, gk_segments *segments, const float *results);
+    int takes_sums; // of int32, in place of floats. Only the flush applies then.
 } gk_epilogue;
 
 // The native functions for one instruction set. A strip may be both an operand and the result.
@@ -76,6 +77,15 @@ typedef struct {
     void (*apply_scalar[GK_TABLE_ROWS])(float *strip, const float *a, float b, int size);
     void (*apply_wide[2][GK_TABLE_ROWS])(void *to, const void *a, const void *b,
                                          int size); // float64, int64
+    // Strips of int32, for integers of `bytes` bytes. Without `b`, each point has `number`.
+    void (*load_ints)(const gk_segments *segments, int32_t *strip, const void *from, int bytes,
+                      int is_signed, const gk_access *access);
+    void (*store_ints)(const gk_segments *segments, void *to, const int32_t *strip, int bytes,
+                       const gk_access *access);
+    void (*fill_ints)(int32_t *strip, int32_t value, int size);
+    void (*truncate)(int32_t *strip, const float *values, int size);
+    void (*apply_ints[GK_TABLE_ROWS])(int32_t *strip, const int32_t *a, const int32_t *b,
+                                      int32_t number, int size);
     int (*methods[GK_TABLE_ROWS])(const gk_shape *shape, const gk_operands *operands,
                                   const gk_epilogue *epilogue);
 } gk_library;

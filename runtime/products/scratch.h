@@ -14,6 +14,21 @@ GK_INLINE gk_scratch gk_rooms(ptrdiff_t first, ptrdiff_t second, ptrdiff_t third
     return (gk_scratch){{0, first, first + second}, first + second + third};
 }
 
+GK_INLINE ptrdiff_t gk_micro_quads(const gk_shape *shape) {
+    return gk_divide_up(gk_term_count(shape), 4);
+}
+
+// A pair of rows as words, or else the second as it is; and a row that has to be gathered.
+GK_INLINE gk_scratch gk_micro_product_scratch(const gk_shape *shape) {
+    return gk_rooms(shape->block > 1 ? 16 * gk_micro_quads(shape) : 0,
+                    shape->span * shape->bits / 8, 0);
+}
+
+// Two tables of the taps' offsets, as on any machine, and the levels of a tap in the padding.
+GK_INLINE gk_scratch gk_micro_depthwise_scratch(const gk_shape *shape) {
+    return gk_rooms(16 * gk_term_count(shape), gk_divide_up(shape->span, 4) * shape->bits / 2, 0);
+}
+
 // The rows of a tile, and of a paired one; the floats before the latter's terms in scratch; and the
 // fewest rows of a paired product.
 enum { GK_ROWS = 6, GK_PAIRED_ROWS = 5, GK_PAIRED_HEAD = 32, GK_LEAST_PAIRED_ROWS = 16 };

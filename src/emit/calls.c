@@ -7,7 +7,8 @@
 #include "target/formats.h"
 
 bool has_scalar_finish(const Kernel *kernel) {
-    return needs_exact_sums(kernel->nest.finish) || !find_format(kernel->nest.output->dtype);
+    return kernel->is_integer || needs_exact_sums(kernel->nest.finish) ||
+           !find_format(kernel->nest.output->dtype);
 }
 
 const char *define_finish(const Kernel *kernel, const Writer *finish, const char *head,
@@ -43,23 +44,29 @@ Writer finish_writer(const Kernel *kernel) {
     return writer;
 }
 
+static void write_scalar_finish(Writer *finish, const Nest *nest) {
+    DType dtype = needs_exact_sums(nest->finish) ? nest->body->dtype : DTYPE_FLOAT32;
+    write_open(finish, "for (int lane = 0; lane < count; lane++)");
+    finish->in_lane = true;
+    bind_local(finish, expr_accumulator(nest->pool, dtype), FORM_SCALAR,
+               format_string(finish->context, "(%s)((const %s *)results)[lane]", value_type(dtype),
+                             dtype_info(dtype)->c_type));
+    write_scalar_store(finish, nest->output, nest->store.at[0], write_scalar(finish, nest->finish));
+    write_close(finish);
+}
+
 const char *define_scalar_finish(const Kernel *kernel, KernelText *text) {
     const Nest *nest = &kernel->nest;
-    DType dtype = needs_exact_sums(nest->finish) ? nest->body->dtype : DTYPE_FLOAT32;
     Writer finish = finish_writer(kernel);
     write_line(&finish, "(void)results, (void)i%d, (void)i%d;", nest->kept - 2, nest->kept - 1);
-    write_open(&finish, "for (int lane = 0; lane < lanes; lane++)");
-    finish.in_lane = true;
-    bind_local(&finish, expr_accumulator(nest->pool, dtype), FORM_SCALAR,
-               format_string(finish.context, "(%s)((const %s *)results)[lane]", value_type(dtype),
-                             dtype_info(dtype)->c_type));
-    write_scalar_store(&finish, nest->output, nest->store.at[0],
-                       write_scalar(&finish, nest->finish));
-    write_close(&finish);
+    if (kernel->is_integer)
+        write_integer_finish(&finish, kernel);
+    else
+        write_scalar_finish(&finish, nest);
     const char *head =
         format_string(finish.context,
                       "static void " KERNEL_NAME "_each(const void *data, const void "
-                      "*results, ptrdiff_t i%d, ptrdiff_t i%d, int lanes)",
+                      "*results, ptrdiff_t i%d, ptrdiff_t i%d, int count)",
                       nest->kept - 2, nest->kept - 1);
     return define_finish(kernel, &finish, head, text);
 }
@@ -116,7 +123,8 @@ static void add_operand(Writer *writer, Text *fields, const char *name, const ch
         text_printf(fields, ", .narrow_%s = {%s, 0, 0}", name, pointer);
     else
         text_printf(fields, ", .narrow_%s = {%s, %s, (int)%s}", name, pointer,
-                    format_of(load)->constant, write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
+                    load->dtype == DTYPE_INT16 ? "0" : format_of(load)->constant,
+                    write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
 }
 
 static void add_tensor(Writer *writer, Text *fields, const char *name, const Tensor *tensor,
@@ -144,7 +152,7 @@ static void add_flag(Text *fields, const char *name, bool is_set) {
         text_printf(fields, ", .%s = 1", name);
 }
 
-static void write_operands(Writer *writer, const Kernel *kernel, const char *share) {
+static void write_operands(Writer *writer, const Kernel *kernel, const char *share, bool has_each) {
     Text fields = {.context = writer->context};
     add_operand(writer, &fields, "input", tensor_parameter(writer, kernel->input->tensor, false),
                 kernel->input, kernel->input_zero);
@@ -167,13 +175,14 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
     add_flag(&fields, "has_fixed_columns", expr_is_constant(kernel->geometry.columns));
     add_flag(&fields, "has_fixed_line", is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]));
     add_flag(&fields, "is_costly", is_costly(kernel->nest.finish));
-    if (needs_exact_sums(kernel->nest.finish))
+    if (has_each && needs_exact_sums(kernel->nest.finish))
         text_add(&fields, ", .exact_finish = " KERNEL_NAME "_each, .exact_frame = &frame");
     write_line(writer, "const gk_operands operands = {.frame = &frame, %s%s};", share,
                text_string(&fields));
 }
 
-void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared) {
+void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool has_each,
+                       bool is_shared) {
     enum { MANY_BATCHES = 8 }; // from here up, threads take whole batches
     const Nest *nest = &kernel->nest;
     int batch_axes = kernel->tuning->batch_axes;
@@ -197,7 +206,7 @@ void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, 
     }
     write_shape(writer, &kernel->geometry);
     write_line(writer, "const " KERNEL_NAME "_frame frame = {%s};", frame);
-    write_operands(writer, kernel, share);
+    write_operands(writer, kernel, share, has_each);
 }
 
 void close_routine_call(Writer *writer, const Kernel *kernel,

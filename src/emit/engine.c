@@ -30,6 +30,10 @@ static const char preamble[] =
     "#pragma GCC optimize(\"no-unsafe-math-optimizations\", \"no-associative-math\")\n"
     "#pragma GCC optimize(\"no-reciprocal-math\", \"no-finite-math-only\", \"signed-zeros\")\n"
     "#pragma GCC optimize(\"fp-contract=fast\")\n"
+    "#if defined(__thumb__) && !defined(__thumb2__) // gcc 12 -Os counts on registers that it "
+    "pops\n"
+    "#pragma GCC optimize(\"no-ipa-ra\")\n"
+    "#endif\n"
     "#if __GNUC__ >= 10\n"
     "#pragma GCC optimize(\"no-allow-store-data-races\")\n"
     "#endif\n"
@@ -148,7 +152,9 @@ bool append_engine(Text *text, const Schedule *schedule, const char *declaration
                    const char *later, const char *name) {
     Text code = {.context = text->context};
     append_steps(&code, schedule, &(Dialect){!name, write_vector_kernel, NULL, "", NULL, later});
-    bool dispatches = name && strstr(text_string(&code), "gk_vector");
+    bool dispatches =
+        name && !is_for_micro(schedule->graph->pool) &&
+        (strstr(text_string(&code), "gk_vector") || strstr(text_string(&code), "gk_ints"));
     // The hash keeps a file from passing for a copy of another.
     const char *guard = format_string(text->context, "GRAPHCC_IN_COPY_%08" PRIX32,
                                       (uint32_t)hash_bytes(0, code.data, code.length));

@@ -21,6 +21,7 @@ static inline KernelText kernel_text_new(const Kernel *kernel) {
 // A function for each renderer's folder. `is_shared` asks for one thread's part of the work.
 KernelText write_scalar_loops(const Kernel *kernel, bool is_shared);
 KernelText write_vector_kernel(const Kernel *kernel, bool is_shared);
+KernelText write_integer_loops(const Kernel *kernel, bool is_shared);
 KernelText write_strip_kernel(const Kernel *kernel, bool is_shared);
 
 // Opens the loop over an axis from `begin` to `end`. With a positive `unit`, `begin` is 0 and the
@@ -39,9 +40,13 @@ const char *define_finish(const Kernel *kernel, const Writer *finish, const char
 // as KERNEL_NAME_each. It is a gk_exact_finish, or takes an array of floats likewise.
 bool has_scalar_finish(const Kernel *kernel);
 const char *define_scalar_finish(const Kernel *kernel, KernelText *text);
+// The body of that for a kernel that `is_integer`.
+void write_integer_finish(Writer *writer, const Kernel *kernel);
 
-// Opens the batch loops, and declares `shape`, `frame` and `operands`.
-void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool is_shared);
+// Opens the batch loops, and declares `shape`, `frame` and `operands`. Exact sums go to
+// KERNEL_NAME_each if it `has_each`.
+void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool has_each,
+                       bool is_shared);
 // Tries the methods in turn, and closes the loops.
 void close_routine_call(Writer *writer, const Kernel *kernel,
                         const char *(*method_call)(const Kernel *, const Method *));

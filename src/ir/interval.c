@@ -118,6 +118,8 @@ static Interval real_primitive(Op op, DType dtype, Interval a, Interval b) {
 
 static Interval truncated(Interval a) { return (Interval){trunc(a.low), trunc(a.high)}; }
 
+static Interval floored(Interval a) { return (Interval){floor(a.low), floor(a.high)}; }
+
 static Interval fixed_point_corners(Op op, Interval a, Interval b) {
     Interval result = {INFINITY, -INFINITY};
     a = wrapped(a, DTYPE_INT32);
@@ -145,13 +147,18 @@ static Interval integer_primitive(Op op, DType dtype, Interval a, Interval b) {
         return holds_zero(b) ? (Interval){is_natural ? 0 : -magnitude(a).high, magnitude(a).high}
                              : truncated(at_corners(op, DTYPE_FLOAT64, a, b));
     case OP_POWER: return is_natural ? (Interval){0, fmax(pow(a.high, b.high), 1)} : anything;
-    case OP_AND: return is_natural ? (Interval){0, fmin(a.high, b.high)} : anything;
+    case OP_AND:
+        return is_natural   ? (Interval){0, fmin(a.high, b.high)}
+               : b.low >= 0 ? (Interval){0, b.high}
+                            : anything;
     case OP_OR: return is_natural ? (Interval){fmax(a.low, b.low), a.high + b.high} : anything;
     case OP_XOR: return is_natural ? (Interval){0, a.high + b.high} : anything;
     case OP_SHIFT_LEFT:
-        return is_natural ? at_corners(OP_MULTIPLY, DTYPE_FLOAT64, a, powers) : anything;
+        return b.low >= 0 ? at_corners(OP_MULTIPLY, DTYPE_FLOAT64, a, powers) : anything;
     case OP_SHIFT_RIGHT:
-        return is_natural ? truncated(at_corners(OP_DIVIDE, DTYPE_FLOAT64, a, powers)) : anything;
+        return b.low >= 0 && b.high < 64 ? floored(at_corners(OP_DIVIDE, DTYPE_FLOAT64, a, powers))
+                                         : hull(a, (Interval){a.low < 0 ? -1 : 0, 0});
+    case OP_UPPER_MULTIPLY:
     case OP_HIGH_MULTIPLY: return fixed_point_corners(op, a, b);
     case OP_ROUNDING_SHIFT:
         return b.low >= 0 && b.high < 32 ? fixed_point_corners(op, a, b)
@@ -351,6 +358,12 @@ static Sheet sheet_new(Expr root, Interval accumulator, int *tensors_left) {
 }
 
 Interval expr_interval(Expr e) { return interval_of(e, anything, &(int){MAX_TENSORS}); }
+
+Interval total_interval(const Nest *nest) {
+    return nest_is_reduction(nest) ? accumulated(nest, &(int){0}) : anything;
+}
+
+Interval local_interval(Expr e, Interval total) { return interval_of(e, total, &(int){0}); }
 
 // A box has an interval for each symbol.
 typedef LIST(Interval *) BoxList;

@@ -16,5 +16,9 @@ Interval expr_interval(Expr e);
 // count. It searches the ranges of the symbols, since h / min(h, w) is far below what the bounds of
 // its two operands allow.
 Interval size_interval(Expr e);
+// Quicker bounds, which take any tensor that is not constant to fill its type: of a nest's
+// accumulator, and of an expression in which that has the bounds `total`.
+Interval total_interval(const Nest *nest);
+Interval local_interval(Expr e, Interval total);
 
 #endif

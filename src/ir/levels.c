@@ -35,7 +35,7 @@ static Expr peel(Expr *e, Op op, double otherwise) {
 }
 
 bool match_widening(Expr e, Widening *parts) {
-    if (e->dtype != DTYPE_FLOAT32 && e->dtype != DTYPE_INT32)
+    if (e->dtype != DTYPE_FLOAT32 && e->dtype != DTYPE_INT32 && e->dtype != DTYPE_INT64)
         return false;
     Expr scale = peel(&e, OP_MULTIPLY, 1), zero = peel(&e, OP_SUBTRACT, 0);
     if (e->op != OP_CAST || e->operands[0]->op != OP_LOAD)

@@ -9,9 +9,9 @@ static inline bool dtype_is_byte(DType dtype) {
     return dtype == DTYPE_INT8 || dtype == DTYPE_UINT8;
 }
 
-// (load - zero) * scale, as float32 or int32. The load is of a narrow float, or of an integer of at
-// most 16 bits. `zero` is within the load's range. The parts that are left out are the constants 0
-// and 1.
+// (load - zero) * scale, as float32, int32 or int64. The load is of a narrow float, or of an
+// integer of at most 16 bits. `zero` is within the load's range. The parts that are left out are
+// the constants 0 and 1.
 typedef struct {
     Expr load, zero, scale;
 } Widening;

@@ -6,7 +6,7 @@
 
 // X(OP, name, arity, cost, for float, for double, for int64_t, for uint64_t), over operands a and
 // b. `0` marks a class that the primitive does not serve. Cost is roughly in additions.
-// HIGH_MULTIPLY and ROUNDING_SHIFT are fixed-point arithmetic, for int32 alone.
+// The last three are fixed-point arithmetic, for int32 alone.
 // clang-format off
 #define LIBM_PRIMITIVE(X, OP, name, cost) X(OP, name, 1, cost, name##f(a), name(a), 0, 0)
 #define PRIMITIVES(X) \
@@ -53,6 +53,7 @@
       gk_shift_left(a, b)) \
     X(SHIFT_RIGHT, shift_right, 2, 1, 0, 0, gk_shift_right(a, b), gk_shift_right_unsigned(a, b)) \
     X(HIGH_MULTIPLY, high_multiply, 2, 3, 0, 0, gk_high_multiply((int32_t)a, (int32_t)b), 0) \
+    X(UPPER_MULTIPLY, upper_multiply, 2, 2, 0, 0, gk_upper_multiply((int32_t)a, (int32_t)b), 0) \
     X(ROUNDING_SHIFT, rounding_shift, 2, 3, 0, 0, gk_rounding_shift((int32_t)a, (int32_t)b), 0)
 // These give bool.
 #define COMPARISONS(X) \

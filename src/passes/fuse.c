@@ -216,6 +216,8 @@ void substitute(Graph *graph, Sweep kind) {
 void fuse_pass(Graph *graph) {
     substitute(graph, SWEEP_MAPS);
     substitute(graph, SWEEP_FINISHES);
+    if (is_for_micro(graph->pool)) // to save memory, also the maps that read a finish's levels
+        substitute(graph, SWEEP_FINISHES);
     substitute(graph, SWEEP_PROLOGUES);
     prune_pass(graph);
 }

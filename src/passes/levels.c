@@ -101,13 +101,25 @@ static bool suits_integers(const Nest *nest, const Widening *sides) {
     return most <= INT32_MAX;
 }
 
+// Whether they are 16-bit levels and constant 8-bit weights, in a sum of integers.
+static bool are_words_by_bytes(const Nest *nest, const Widening *input, const Widening *weights) {
+    return dtype_is_integer(nest->body->dtype) && input->load->dtype == DTYPE_INT16 &&
+           dtype_is_byte(weights->load->dtype) && weights->load->tensor->is_static &&
+           expr_equals(input->scale, 1) && expr_equals(weights->scale, 1);
+}
+
 static void narrow_product(const Finder *finder, Nest *nest) {
     Expr factors[2] = {nest->body->operands[0], nest->body->operands[1]};
     Widening sides[2];
-    bool is_narrow[2];
-    for (int k = 0; k < 2; k++)
-        is_narrow[k] =
-            find_widening(finder, factors[k], &sides[k]) && is_factorable(nest, &sides[k]);
+    bool is_found[2], is_narrow[2];
+    for (int k = 0; k < 2; k++) {
+        is_found[k] = find_widening(finder, factors[k], &sides[k]);
+        is_narrow[k] = is_found[k] && is_factorable(nest, &sides[k]);
+    }
+    for (int k = 0; k < 2 && is_found[0] && is_found[1]; k++)
+        if (are_words_by_bytes(nest, &sides[k], &sides[!k]))
+            nest->body = expr_multiply(centred(&sides[k], nest->body->dtype),
+                                       centred(&sides[!k], nest->body->dtype));
     if (is_narrow[0] && is_narrow[1] &&
         (nest->body->dtype == DTYPE_INT32 || suits_integers(nest, sides))) {
         Expr body = expr_multiply(centred(&sides[0], DTYPE_INT32), centred(&sides[1], DTYPE_INT32));
@@ -130,6 +142,8 @@ static void narrow_pool(const Finder *finder, Nest *nest) {
     Expr total = expr_accumulator(nest->pool, DTYPE_FLOAT32), body = nest->body;
     bool is_extreme = nest->combine == COMBINE_MAX || nest->combine == COMBINE_MIN;
     if (is_extreme && body->op == OP_LOAD && dtype_is_byte(body->dtype)) {
+        if (is_for_micro(nest->pool))
+            return;
         replace_body(nest, expr_cast(body, DTYPE_FLOAT32),
                      expr_quantize(total, expr_like(total, 0), body->dtype));
         return;

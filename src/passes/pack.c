@@ -7,6 +7,7 @@
 #include "passes/passes.h"
 #include "routines/block_matmul.h"
 #include "routines/integer_matmul.h"
+#include "routines/micro.h"
 #include "routines/operands.h"
 #include "target/cost.h"
 #include "target/formats.h"
@@ -209,8 +210,9 @@ static Tuning arrange(Nest *nest, const Choice *choice) {
     AxisList taps = axis_list(moving_axes(nest) & nest_reduced_axes(nest));
     axis_list_sort(&rows, store_offset(nest));
     axis_list_sort(&columns, store_offset(nest));
-    if (input_load(choice->input)->op == OP_LOAD)
-        axis_list_sort(&taps, input_offset(choice->input));
+    Expr load = choice->routine->is_micro ? stored_load(choice->input) : input_load(choice->input);
+    if (load->op == OP_LOAD)
+        axis_list_sort(&taps, load_offset(load));
 
     Tuning tuning = {choice->routine,
                      .batch_axes = order.count + (int)larger(rows.count - WINDOW_AXES, 0)};
@@ -414,6 +416,28 @@ static void tune(Graph *graph, Node *node) {
     add_zeros(graph, node);
 }
 
+// The routines of microcontrollers make no copies. They also serve 16-bit levels on any CPU.
+static bool tune_as_micro(Graph *graph, Node *node) {
+    if (node->kind != NODE_NEST ||
+        (target_of(graph->pool)->is_tuned && is_integer_product(&node->nest)))
+        return false;
+    Nest nest = node->nest;
+    Choice choice = {0};
+    if (!choose_micro_routine(&nest, &choice.routine, &choice.columns))
+        return false;
+    choice.input = nest.body->operands[0];
+    choice.weights = nest.body->operands[1];
+    Tuning tuning = arrange(&nest, &choice);
+    Expr weights = tuning.routine->pack(graph, &nest, nest.body->operands[1]);
+    nest.body = expr_multiply(nest.body->operands[0], weights);
+    if (stored_load(weights)->op != OP_LOAD || !can_run_routine(&nest, &tuning, &(Geometry){0}))
+        return false;
+    tuning.has_surplus = fold_zero_point(graph, &nest, tuning.routine);
+    node->nest = nest;
+    node->tuning = duplicate(graph->context, &tuning, 1, sizeof tuning);
+    return true;
+}
+
 // A routine's vectors of results would be stored a lane at a time where the output's layout is
 // fixed otherwise. So they go to a tensor of their own, and a map moves them.
 static void store_in_order(Graph *graph, Node *node) {
@@ -440,14 +464,17 @@ static void store_in_order(Graph *graph, Node *node) {
 }
 
 void pack_pass(Graph *graph) {
+    bool is_tuned = target_of(graph->pool)->is_tuned;
     FOR_EACH_OF (node, take_nodes(graph)) {
         int first_copy = graph->nodes.count;
-        if (!tune_blocks(graph, node, is_tunable(node)) && is_tunable(node))
+        bool is_micro = tune_as_micro(graph, node);
+        if (!is_micro && is_tuned && !tune_blocks(graph, node, is_tunable(node)) &&
+            is_tunable(node))
             tune(graph, node);
         for (int k = first_copy; k < graph->nodes.count; k++)
             node_add_origins(graph->context, graph->nodes.items[k], node);
         PUSH(graph->context, graph->nodes, node);
-        if (node->tuning && !graph->options->has_workspace_limit)
+        if (node->tuning && !is_micro && !graph->options->has_workspace_limit)
             store_in_order(graph, node);
     }
     common_pass(graph); // products that share weights share their packed copy

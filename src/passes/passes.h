@@ -12,12 +12,12 @@
     X(prune, REQUIRED) X(sizes, GLOBAL) X(blocks, 0) X(gather, 0) X(common, 0) X(levels, 0) \
     X(stream, REQUIRED | GLOBAL) \
     X(inline, 0) X(trim, 0) X(lookup, 0) X(pieces, 0) X(fuse, 0) X(unscale, GLOBAL) \
-    X(requantize, 0) X(affine, 0)
+    X(requantize, 0) X(shares, MICRO) X(fixed, MICRO) X(rescale, 0) X(affine, 0)
 #define CPU_PASSES(X) \
     X(gates, TUNING | ADDS_WEIGHTS) X(taps, TUNING | ADDS_WEIGHTS) X(separate, TUNING) \
     X(narrow, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(attention, 0) \
     X(places, TUNING | ADDS_WEIGHTS) X(caches, TUNING | GLOBAL) \
-    X(sums, REQUIRED) X(pack, TUNING) X(hoist, 0) X(fold, 0) X(tie, TUNING) \
+    X(sums, REQUIRED) X(pack, 0) X(hoist, 0) X(fold, 0) X(tie, TUNING) \
     X(rows, 0) X(bands, 0) X(pairs, 0) X(split, REQUIRED | GLOBAL)
 #define GPU_PASSES(X) \
     X(narrow, 0) X(absorb, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(attention, 0) \

@@ -11,6 +11,7 @@ enum {
     TUNING = 2,       // it serves the routines, so a target that is not tuned leaves it out
     ADDS_WEIGHTS = 4, // so a small target does
     GLOBAL = 8,       // it does not run on the bodies of loops
+    MICRO = 16,       // only a microcontroller has it
 };
 
 typedef struct {
@@ -70,7 +71,8 @@ static void run_range(Graph *graph, const PassOptions *options, const Pass *firs
     graph->pool->target = duplicate(graph->context, &target, 1, sizeof target);
     graph->options = duplicate(graph->context, options, 1, sizeof *options);
     graph->origin = NULL;
-    int unwanted = (target.is_tuned ? 0 : TUNING) | (target.is_small ? ADDS_WEIGHTS : 0);
+    int unwanted = (target.is_tuned ? 0 : TUNING) | (target.is_small ? ADDS_WEIGHTS : 0) |
+                   (target.is_micro ? 0 : MICRO);
     for (const Pass *pass = first; pass <= last; pass++) {
         bool is_left_out =
             options->unoptimized ? !(pass->flags & REQUIRED) : pass->flags & unwanted;

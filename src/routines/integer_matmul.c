@@ -56,35 +56,32 @@ static Index dense_term(const Nest *nest) {
     return shape_flatten(nest->pool, term_shape(nest), terms);
 }
 
-Expr pack_duos(Graph *graph, const Nest *nest, Expr weights) {
-    Widening parts;
-    ENSURE(graph->context, match_widening(weights, &parts));
-    Expr zero = as_int8(parts.zero, parts.load->dtype);
+Expr pack_terms(Graph *graph, const Nest *nest, Expr level, Expr zero, int panel_columns,
+                int group_terms) {
     int has_zeros = !expr_equals(zero, 0), column_axis = nest->kept - 1;
-    Size two = graph_size(graph, 2), width = graph_size(graph, GK_PANEL);
+    Size group = graph_size(graph, group_terms), width = graph_size(graph, panel_columns);
     Size terms = shape_count(graph->pool, term_shape(nest)), columns = nest->box.at[column_axis];
 
     Shape shape = {0};
     Tuple batch = {0}, values = {.rank = nest->box.rank};
-    AxisList batch_axes = axis_list(weights->axes & first_axes(column_axis));
+    AxisList batch_axes = axis_list((level->axes | zero->axes) & first_axes(column_axis));
     for (int k = 0; k < batch_axes.count; k++) {
         tuple_push(&shape, nest->box.at[batch_axes.at[k]]);
         tuple_push(&batch, nest_variable(nest, batch_axes.at[k]));
         values.at[batch_axes.at[k]] = index_variable(k, shape.at[k]);
     }
-    Size duos = index_offset(index_divide_up(terms, two), has_zeros);
-    shape = tuple_join(shape, TUPLE(index_divide_up(columns, width), duos, width, two));
+    Size groups = index_offset(index_divide_up(terms, group), has_zeros);
+    shape = tuple_join(shape, TUPLE(index_divide_up(columns, width), groups, width, group));
 
     Nest pack = nest_over(graph->pool, shape);
     const Index *at = pack.store.at + batch.rank;
-    Index term = index_add(index_scale(index_offset(at[1], -has_zeros), 2), at[3]);
+    Index term = index_add(index_scale(index_offset(at[1], -has_zeros), group_terms), at[3]);
     Index column = index_add(index_multiply(at[0], width), at[2]);
     Tuple taps = shape_unflatten(term_shape(nest), index_max(term, graph_size(graph, 0)));
     values.at[column_axis] = column;
     for (int k = 0; k < taps.rank; k++)
         values.at[nest->kept + k] = taps.at[k];
-    Expr level = expr_select(guard_within(nest, parts.load->axes),
-                             as_int8(parts.load, parts.load->dtype), zero);
+    level = expr_select(guard_within(nest, level->axes), level, zero);
     level = expr_select(index_within(term, terms), expr_substitute(level, &values),
                         expr_substitute(zero, &values));
     pack.body = expr_select(index_less(column, columns), level, expr_like(level, 0));
@@ -94,24 +91,32 @@ Expr pack_duos(Graph *graph, const Nest *nest, Expr weights) {
     column = nest_variable(nest, column_axis);
     term = dense_term(nest);
     Index panel = index_divide(column, width), place = index_modulo(column, width);
-    Index first = graph_size(graph, 0), duo = index_offset(index_divide(term, two), has_zeros);
+    Index first = graph_size(graph, 0), row = index_offset(index_divide(term, group), has_zeros);
     level = expr_load(pack.output,
-                      tuple_join(batch, TUPLE(panel, duo, place, index_modulo(term, two))));
+                      tuple_join(batch, TUPLE(panel, row, place, index_modulo(term, group))));
     if (has_zeros)
         zero = expr_load(pack.output, tuple_join(batch, TUPLE(panel, first, place, first)));
-    return expr_subtract(expr_cast(level, DTYPE_INT32), expr_cast(zero, DTYPE_INT32));
+    return expr_subtract(expr_cast(level, nest->body->dtype), expr_cast(zero, nest->body->dtype));
+}
+
+Expr pack_duos(Graph *graph, const Nest *nest, Expr weights) {
+    Widening parts;
+    ENSURE(graph->context, match_widening(weights, &parts));
+    return pack_terms(graph, nest, as_int8(parts.load, parts.load->dtype),
+                      as_int8(parts.zero, parts.load->dtype), GK_PANEL, 2);
 }
 
 Index term_number(const Nest *nest) {
     Expr weights = nest->body->operands[1], load = stored_load(weights);
     if (load->op != OP_LOAD)
         return NULL;
-    Size two = index_constant(nest->pool, 2), terms = shape_count(nest->pool, term_shape(nest));
     int has_zeros = weights->op == OP_SUBTRACT, axis = load->count - 3;
+    Size group = load->tensor->shape.at[axis + 2],
+         terms = shape_count(nest->pool, term_shape(nest));
     Index term = dense_term(nest);
     bool is_whole =
-        load->tensor->shape.at[axis] == index_offset(index_divide_up(terms, two), has_zeros) &&
-        load->operands[axis] == index_offset(index_divide(term, two), has_zeros);
+        load->tensor->shape.at[axis] == index_offset(index_divide_up(terms, group), has_zeros) &&
+        load->operands[axis] == index_offset(index_divide(term, group), has_zeros);
     return is_whole ? term : NULL;
 }
 

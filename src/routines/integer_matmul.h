@@ -19,7 +19,11 @@ Expr finish_of_floats(Expr finish);
 // Whether it needs an accumulator that is not float32.
 bool needs_exact_sums(Expr finish);
 
-// The weights of a nest in tuned form, as panels of duos. Returns what takes their place.
+// The int8 weights of a nest in tuned form, as [panel][group of terms][column][term], with a group
+// of zero points first unless those are 0. Returns what takes their place.
+Expr pack_terms(Graph *graph, const Nest *nest, Expr level, Expr zero, int panel_columns,
+                int group_terms);
+// The same in duos, for centred weights of either sign.
 Expr pack_duos(Graph *graph, const Nest *nest, Expr weights);
 // The number of a term among the packed ones; NULL if the nest no longer runs over just those.
 Index term_number(const Nest *nest);

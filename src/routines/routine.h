@@ -12,6 +12,7 @@
 #define ROUTINES(X) \
     X(matmul) X(matvec) X(winograd) X(paired) X(matmul_float64) X(matmul_int32) \
     X(integer_matmul) X(integer_winograd) X(integer_paired) X(block_matmul) \
+    X(micro_product) X(micro_wide_product) X(micro_depthwise) \
     X(depthwise) X(pool_sum) X(pool_max) X(pool_min) X(grouped) X(stencil) X(transpose) \
     X(gpu_attention) X(gpu_find_set) X(gpu_scatter) X(gpu_map) X(gpu_product) X(gpu_window) \
     X(gpu_reduce)
@@ -34,6 +35,7 @@ typedef struct Tuning {
     const struct Attention *attention; // what a group on gpu_attention computes
     const struct PackedBlocks *blocks; // what block_matmul reads,
     int64_t first_panel;               // from this panel on
+    bool has_surplus;                  // see micro.h
 } Tuning;
 
 // The function gk_NAME. Only `name` must be set.
@@ -60,6 +62,7 @@ struct Routine {
     const char *name;
     bool is_product; // its columns are the weights' alone; a window's are channels of the input too
     bool is_integer; // it sums levels in int32
+    bool is_micro;   // its methods are plain C that any engine compiles, and give exact sums
     DType wide_type; // of its operands and sums, if those are neither float32 nor levels
     bool has_groups; // a window whose column reads each channel of its group
     bool is_special; // the roles of the axes alone do not choose it: see pack.c and untuned.c

@@ -1,7 +1,7 @@
 // The table of routines, and the moves from one to another. A refinement keeps the nest of the
 // plain routine, so only the tuning changes.
 #include "ir/loop.h"
-#include "routines/routine.h"
+#include "routines/micro.h"
 #include "target/blocks.h"
 
 #define AS_ROW(name) &routine_##name,
@@ -62,6 +62,11 @@ static void apply_tuning(Context *context, const Node *node, TensorList *inputs)
         PUSH(context, *inputs, tuning->blocks->scales);
     if (tuning && tuning->blocks && tuning->blocks->zeros)
         PUSH(context, *inputs, tuning->blocks->zeros);
+    Expr surplus =
+        tuning && tuning->has_surplus ? sum_with_surplus(&node->nest)->operands[1] : NULL;
+    int unread = surplus && surplus->op == OP_LOAD ? LIST_FIND(*inputs, surplus->tensor) : -1;
+    if (unread >= 0)
+        inputs->items[unread] = inputs->items[--inputs->count];
     if (tuning && tuning->corrections)
         PUSH(context, *inputs, tuning->corrections);
 }

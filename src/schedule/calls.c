@@ -1,6 +1,8 @@
 // Turns a tuned nest into a call of its routine's methods.
 #include "base/integer.h"
 #include "routines/integer_matmul.h"
+#include "routines/micro.h"
+#include "schedule/integers.h"
 #include "schedule/reals.h"
 
 static Expr first_element(const Nest *nest, Expr load, Index offset, Axes batch) {
@@ -12,7 +14,11 @@ static Nest keep_finish(const Nest *source, const Tuning *tuning) {
     int batch_axes = tuning->batch_axes;
     Nest nest = *source;
     nest.body = nest.initial;
-    nest.finish = tuning->routine->is_integer ? finish_of_floats(nest.finish) : nest.finish;
+    if (tuning->has_surplus)
+        nest.finish = expr_replace(nest.finish, sum_with_surplus(source),
+                                   expr_accumulator(nest.pool, DTYPE_INT32));
+    if (tuning->routine->is_integer && !tuning->routine->is_micro)
+        nest.finish = finish_of_floats(nest.finish);
     nest.guard = expr_bool(nest.pool, true);
     nest = flatten_nest(&nest);
     AxisList order = axis_list(first_axes(batch_axes));
@@ -21,7 +27,6 @@ static Nest keep_finish(const Nest *source, const Tuning *tuning) {
     reorder_axes(&nest, order, order.count);
     while (nest.kept > batch_axes + 2)
         merge_axes(&nest, nest.kept - 3);
-    compute_in_floats(&nest, nest.kept - 1);
     return nest;
 }
 
@@ -59,6 +64,12 @@ Kernel *lower_to_routine(const Node *node) {
     const Tuning *tuning = node->tuning;
     Kernel *kernel = NEW(nest->pool->context, Kernel, 1);
     *kernel = (Kernel){.node = node, .nest = keep_finish(nest, tuning), .tuning = tuning};
+    int column = kernel->nest.kept - 1;
+    kernel->is_integer = (tuning->routine->is_integer || nest->body->dtype == DTYPE_FLOAT32) &&
+                         !is_quantize(kernel->nest.finish) &&
+                         compute_in_integers(&kernel->nest, column, false);
+    if (!kernel->is_integer && !needs_exact_sums(kernel->nest.finish))
+        compute_in_floats(&kernel->nest, column);
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) * (1 + has_weights(node));
     ENSURE(nest->pool->context, can_run_routine(nest, tuning, &kernel->geometry));
     Axes batch = first_axes(tuning->batch_axes);

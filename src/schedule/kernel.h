@@ -10,6 +10,7 @@ struct Kernel {
     const Node *node;
     Nest nest;
     double flops;
+    bool is_integer; // its vectors, or those of its finish, hold int32: see integers.h
 
     // Plain loops. The axes are in loop order; those that are not kept run from `begin` to `end`.
     // A scatter's kernel only does the updates: the kernel before it copies the base.

@@ -1,5 +1,6 @@
 // Turns any nest into plain loops: flat offsets, a good loop order, bounds in place of guards, and
 // an axis to run as vectors.
+#include "schedule/integers.h"
 #include "schedule/kernel.h"
 #include "schedule/reals.h"
 #include "target/formats.h"
@@ -172,6 +173,20 @@ static bool jam_sums(Nest *nest) {
     return sums > 1;
 }
 
+// Where vectors may have just one lane, a reduction does better with its sums jammed.
+static bool takes_integer_vectors(Nest *nest) {
+    int axis = nest->kept - 1;
+    if (axis < 0 || nest->box.at[axis]->high < MIN_VECTOR_EXTENT)
+        return false;
+    if (!nest_is_reduction(nest))
+        return compute_in_integers(nest, axis, false);
+    FOR_EACH_OF (load, expr_find(nest->body, OP_LOAD))
+        if (stride_size(load->operands[0], axis) != 1 && (load->axes & axis_bit(axis)))
+            return false;
+    return target_of(nest->pool)->lanes > 1 && (nest->finish->has & HAS_ACCUMULATOR) &&
+           compute_in_integers(nest, axis, true);
+}
+
 Nest ordered_loops(const Nest *source) {
     Nest nest = flatten_nest(source);
     split_divided_axes(&nest);
@@ -193,11 +208,13 @@ Kernel *lower_to_loops(const Node *node, Nest source, AxisCost *cycles) {
         kernel->vector_axis = sink_axis(nest, kernel->vector_axis);
     else
         *nest = *kernel->source;
+    kernel->is_integer = kernel->vector_axis < 0 && takes_integer_vectors(nest);
+    kernel->vector_axis = kernel->is_integer ? nest->kept - 1 : kernel->vector_axis;
     kernel->is_jammed = kernel->vector_axis < 0 && jam_sums(nest);
     solve_bounds(kernel);
     kernel->flops = count_points(nest, first_axes(nest->box.rank)) *
                     (count_operations(nest->body) + (nest->combine != COMBINE_ASSIGN));
-    if (kernel->vector_axis >= 0)
+    if (kernel->vector_axis >= 0 && !kernel->is_integer)
         compute_in_floats(nest, kernel->vector_axis);
     return kernel;
 }

@@ -14,7 +14,7 @@ const Target targets[] = {
     {"neon-dot", 4, 32, 512, FEATURE_QUADS, .is_tuned = true},
     {"wasm", 4, 32, 512, .is_tuned = true},
     {"scalar", 1, 32, 512, .is_tuned = true},
-    {"micro", 1, 32, 512, .is_tuned = false},
+    {"micro", 1, 32, 512, .is_micro = true},
     {0},
 };
 

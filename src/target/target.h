@@ -18,6 +18,7 @@ typedef struct Target {
     int first_cache_kib, second_cache_kib;
     Features features;
     bool is_tuned; // reductions go to routines
+    bool is_micro; // only those of levels do, and what can be is computed in integers
     bool is_small; // -Os: nothing is traded for larger code or weights
     int units;     // of a GPU: the multiprocessors that a launch should fill. 0 for a CPU.
 } Target;
@@ -34,6 +35,8 @@ static inline const Target *target_of(const Pool *pool) {
     return pool->target ? pool->target : targets;
 }
 static inline bool is_for_gpu(const Pool *pool) { return target_of(pool)->units > 0; }
+// Such a core may have no floats.
+static inline bool is_for_micro(const Pool *pool) { return target_of(pool)->is_micro; }
 static inline bool target_has(const Pool *pool, Features features) {
     return !(features & ~target_of(pool)->features);
 }

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "ir/rescale.h"
 #include "model/array.h"
 #include "ops/shared/contract.h"
 #include "ops/shared/convolve.h"
@@ -35,14 +36,14 @@ Tensor *level_constant(Maker *maker, DType dtype, Shape shape) {
 Tensor *dequantized(Maker *maker, Tensor *x, int zero, DType dtype) {
     Graph *graph = maker->graph;
     Expr origin = expr_number(graph->pool, dtype, zero);
-    Expr scale = expr_number(graph->pool, dtype, dtype == DTYPE_INT32 ? 1 : 0.25);
+    Expr scale = expr_number(graph->pool, dtype, dtype == DTYPE_FLOAT32 ? 0.25 : 1);
     if (zero == PER_CHANNEL) {
         Shape channels = TUPLE(x->shape.at[0]);
         origin = element_of(level_constant(maker, x->dtype, channels));
         Expr is_odd =
             index_equal(index_modulo(shape_variables(channels).at[0], graph_size(graph, 2)),
                         graph_size(graph, 1));
-        if (dtype != DTYPE_INT32)
+        if (dtype == DTYPE_FLOAT32)
             scale = element_of(
                 graph_map(graph, channels, expr_select(is_odd, scale, expr_like(scale, 0.125))));
     }
@@ -62,12 +63,39 @@ void add_output(Maker *maker, Tensor *value) {
     graph_output(graph, format_string(graph->context, "y%d", graph->outputs.count), value);
 }
 
-static DType operand_type(Result result) {
-    return result == RESULT_SUMS ? DTYPE_INT32 : DTYPE_FLOAT32;
+static DType operand_type(Result result, DType input) {
+    if (result == RESULT_RESCALED && input == DTYPE_INT16)
+        return DTYPE_INT64;
+    return result == RESULT_SUMS || result == RESULT_RESCALED ? DTYPE_INT32 : DTYPE_FLOAT32;
+}
+
+// Some scales are powers of two, which make ties; some are 0, and some above 1.
+Expr rescaled_level(Maker *maker, Expr value, Index channel, double scale, DType dtype) {
+    int64_t count = channel->high + 1, kind = random_between(&maker->random, 0, 7);
+    FixedScale *scales = NEW(maker->graph->context, FixedScale, count);
+    for (int64_t k = 0; k < count; k++) {
+        double factor = (double)random_between(&maker->random, 1 << 20, 1 << 22) / (1 << 21);
+        scales[k] = fixed_scale(k % 3 == 1            ? exp2(floor(log2(scale * factor)))
+                                : k == 2              ? 0
+                                : k == 3 && kind == 0 ? 1.25
+                                                      : scale * factor);
+    }
+    value = expr_rescale_by(value, scales, kind == 1 ? 1 : count, channel);
+    double low = (double)dtype_lowest(dtype).integer, high = (double)dtype_highest(dtype).integer;
+    double zero = floor((low + high) / 2) - 9;
+    value =
+        expr_max(expr_add(value, expr_like(value, zero)), expr_like(value, kind % 2 ? low : zero));
+    return expr_cast(expr_min(value, expr_like(value, high)), dtype);
 }
 
 // The scale leaves most results within range, and saturates the others.
-static Tensor *finished(Maker *maker, Tensor *sums, Result result, DType dtype, int64_t terms) {
+static Tensor *finished(Maker *maker, Tensor *sums, Result result, DType dtype, int64_t terms,
+                        int channel_axis) {
+    if (result == RESULT_RESCALED)
+        return graph_map(maker->graph, sums->shape,
+                         rescaled_level(maker, element_of(sums),
+                                        shape_variables(sums->shape).at[channel_axis],
+                                        1 / (128 * sqrt((double)terms)), dtype));
     if (result != RESULT_LEVELS)
         return sums;
     double scale = exp2(floor(log2((double)terms) / 2) + 3);
@@ -87,21 +115,21 @@ void add_convolution(Maker *maker, const Convolution *c) {
         .strides = {.count = 2, .at = (int64_t[]){c->stride, c->stride}},
         .dilations = {.count = 2, .at = (int64_t[]){c->dilation, c->dilation}},
         .pads = {.count = 4, .at = (int64_t[]){c->pad, c->pad, c->pad, c->pad}}};
-    x = dequantized(maker, x, c->input.zero, operand_type(c->result));
-    w = dequantized(maker, w, c->weights.zero, operand_type(c->result));
+    x = dequantized(maker, x, c->input.zero, operand_type(c->result, c->input.dtype));
+    w = dequantized(maker, w, c->weights.zero, operand_type(c->result, c->input.dtype));
     Tensor *bias = build_cast(graph, level_constant(maker, DTYPE_INT8, SHAPE(graph, c->filters)),
-                              operand_type(c->result));
+                              operand_type(c->result, c->input.dtype));
     Tensor *y = finished(maker, build_conv(graph, x, w, bias, c->groups, &options), c->result,
-                         c->input.dtype, shape_max_count(w->shape) / c->filters);
+                         c->input.dtype, shape_max_count(w->shape) / c->filters, 1);
     add_output(maker, build_change_order(graph, y, "NCHW", order));
 }
 
 void add_product(Maker *maker, Tensor *x, Tensor *weights, int input_zero, int weight_zero,
                  Result result) {
-    Tensor *a = dequantized(maker, x, input_zero, operand_type(result));
-    Tensor *b = dequantized(maker, weights, weight_zero, operand_type(result));
+    Tensor *a = dequantized(maker, x, input_zero, operand_type(result, x->dtype));
+    Tensor *b = dequantized(maker, weights, weight_zero, operand_type(result, x->dtype));
     add_output(maker, finished(maker, build_matmul(maker->graph, a, b, false, true), result,
-                               x->dtype, x->shape.at[x->shape.rank - 1]->high));
+                               x->dtype, x->shape.at[x->shape.rank - 1]->high, x->shape.rank - 1));
 }
 
 const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine engine,
@@ -109,7 +137,7 @@ const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine en
     Graph *graph = maker->graph;
     ArrayList inputs = random_inputs(graph, sizes, 1);
     FOR_EACH (input, inputs)
-        if (dtype_is_byte(input.dtype))
+        if (dtype_is_byte(input.dtype) || input.dtype == DTYPE_INT16)
             inputs.items[input_at].data = filled(maker, input.dtype, array_count(&input));
     ArrayList expected = run_evaluator(graph, sizes, inputs);
     PassOptions checked = options ? *options : (PassOptions){0};

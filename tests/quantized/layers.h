@@ -21,9 +21,10 @@ typedef struct {
 
 // What a layer does with its sums.
 typedef enum {
-    RESULT_SUMS,   // gives them as int32
-    RESULT_REALS,  // dequantizes its operands first, and gives floats
-    RESULT_LEVELS, // quantizes those again, to the input's type
+    RESULT_SUMS,     // gives them as int32
+    RESULT_REALS,    // dequantizes its operands first, and gives floats
+    RESULT_LEVELS,   // quantizes those again, to the input's type
+    RESULT_RESCALED, // makes such levels as TFLite does, with a random scale for each channel
 } Result;
 
 typedef struct {
@@ -51,6 +52,9 @@ void add_output(Maker *maker, Tensor *value);
 void add_convolution(Maker *maker, const Convolution *c);
 void add_product(Maker *maker, Tensor *x, Tensor *weights, int input_zero, int weight_zero,
                  Result result);
+
+// Scales an integer by about `scale`, differently along a channel, and gives levels.
+Expr rescaled_level(Maker *maker, Expr value, Index channel, double scale, DType dtype);
 
 // Evaluates the graph on filled inputs, compiles it, and expects the engine to give the same bits.
 const Schedule *expect_exact(Maker *maker, const PassOptions *options, Engine engine,

@@ -136,6 +136,8 @@ static const char *write_primitive(Writer *writer, Expr e) {
     const char *b = e->count > 1 ? write_scalar(writer, e->operands[1]) : a;
     if (dtype == DTYPE_BOOL && op_is_comparison(e->op)) // compilers warn of bools beside 0 or 1
         a = format_string(writer->context, "(int64_t)%s", a);
+    if (e->op == OP_DIVIDE && dtype == DTYPE_INT32)
+        return format_string(writer->context, "gk_divide_int32((int32_t)%s, (int32_t)%s)", a, b);
     const char *code = primitive_code(writer->context, e->op, dtype, a, b);
     bool is_bitwise = e->op == OP_AND || e->op == OP_OR || e->op == OP_XOR;
     bool stays_in_range = dtype_is_float(dtype) || dtype_info(dtype)->bits == 64 || is_bitwise ||

@@ -6,6 +6,7 @@
 #include "emit/scalars/values.h"
 #include "emit/strips/values.h"
 #include "emit/strips/variants.h"
+#include "routines/integer_matmul.h"
 #include "target/formats.h"
 
 typedef struct {
@@ -99,10 +100,10 @@ static void declare_origin(Writer *writer, const Nest *nest) {
     "static void " KERNEL_NAME \
     "_flush(const void *data, gk_segments *segments, const float *results)"
 
-// Returns the values of its frame. Exact sums never come to it.
+// Returns the values of its frame. Exact sums come to it only for strips of int32.
 static const char *define_flush(const Kernel *kernel, Epilogue *epilogue, KernelText *text) {
     const Nest *nest = &kernel->nest;
-    if (has_scalar_finish(kernel)) {
+    if (has_scalar_finish(kernel) && !kernel->is_integer) {
         const char *frame = define_scalar_finish(kernel, text);
         text_add(&text->helpers, FLUSH
                  " {\n    for (int k = 0; k < segments->count; k++)\n        " KERNEL_NAME
@@ -115,7 +116,10 @@ static const char *define_flush(const Kernel *kernel, Epilogue *epilogue, Kernel
     declare_strips(&epilogue->strips);
     write_line(flush, "const int size = segments->size;");
     bind_local(flush, epilogue->result, FORM_VECTOR, "results");
-    write_strip_store(&epilogue->strips, nest->output, nest->store.at[0], nest->finish);
+    bind_local(flush, expr_accumulator(nest->pool, DTYPE_INT32), FORM_VECTOR,
+               "((const int32_t *)results)");
+    (kernel->is_integer ? write_integer_strip_store : write_strip_store)(
+        &epilogue->strips, nest->output, nest->store.at[0], nest->finish);
     define_strip_count(&epilogue->strips, text);
     return define_finish(kernel, flush, FLUSH, text);
 }
@@ -186,13 +190,15 @@ KernelText write_strip_routine(const Kernel *kernel, bool is_shared) {
     Writer *writer = &text.body;
     text_add(&text.helpers, is_whole ? "typedef int " KERNEL_NAME "_frame;\n" : "");
     const char *frame = is_whole ? "0" : define_flush(kernel, &epilogue, &text);
-    open_routine_call(writer, kernel, frame, is_shared);
+    bool takes_sums = kernel->is_integer && needs_exact_sums(nest->finish);
+    open_routine_call(writer, kernel, frame, !takes_sums, is_shared);
 
     declare_origin(writer, nest);
-    write_line(writer,
-               "gk_epilogue epilogue = {1, {0, 0}, {0, 0}, -INFINITY, INFINITY, %d, %d, 0, 0, %s};",
-               epilogue.high ? 2 : epilogue.low != NULL, epilogue.is_gated,
-               is_whole ? "0" : KERNEL_NAME "_flush");
+    write_line(
+        writer,
+        "gk_epilogue epilogue = {1, {0, 0}, {0, 0}, -INFINITY, INFINITY, %d, %d, 0, 0, %s, %d};",
+        epilogue.high ? 2 : epilogue.low != NULL, epilogue.is_gated,
+        is_whole ? "0" : KERNEL_NAME "_flush", takes_sums);
     set_value(writer, "scale", epilogue.scale);
     for (int k = 0; k < COUNT_OF(epilogue.addends) && epilogue.addends[k]; k++)
         set_rows(writer, format_string(context, "addends[%d]", k),

@@ -12,6 +12,8 @@ static bool can_span_rows(const Kernel *kernel, const Strips *strips) {
         if (expr_varies(strips->writer, kernel->begin[axis]) ||
             expr_varies(strips->writer, kernel->end[axis]))
             return false;
+    if (kernel->is_integer)
+        return !expr_varies(strips->writer, nest->guard);
     return !expr_varies(strips->writer, nest->guard) &&
            strips_can_address(strips, nest->store.at[0]) && strips_are_native(strips, nest->body) &&
            strips_are_native(strips, nest_result(nest));
@@ -69,10 +71,30 @@ static void store(Walk *walk, Expr value) {
     write_strip_store(walk->state, walk->nest->output, walk->nest->store.at[0], value);
 }
 
+static void start_integers(Walk *walk) {
+    const char *totals = write_integer_strip(walk->state, walk->nest->initial);
+    bind_local(walk->writer, walk->nest->initial, FORM_VECTOR, NULL);
+    bind_local(walk->writer, walk->accumulator, FORM_VECTOR, totals);
+}
+
+static void add_integers(Walk *walk) {
+    const char *terms = write_integer_strip(walk->state, walk->nest->body);
+    const char *totals = find_local(walk->writer, walk->accumulator, FORM_VECTOR);
+    write_line(walk->writer, NATIVE ".apply_ints[%d](%s, %s, %s, 0, size);",
+               (int)combine_op(walk->nest->combine), totals, totals, terms);
+}
+
+static void store_integers(Walk *walk, Expr value) {
+    write_integer_strip_store(walk->state, walk->nest->output, walk->nest->store.at[0], value);
+}
+
 KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
+    static const Renderer integers = {"GK_STRIP_FLOATS", enter,  start_integers,
+                                      add_integers,      finish, store_integers};
     static const Renderer renderer = {"GK_STRIP_FLOATS", enter, start, add, finish, store};
     if (kernel->tuning)
-        return write_strip_routine(kernel, is_shared);
+        return (kernel->tuning->routine->is_micro ? write_vector_kernel
+                                                  : write_strip_routine)(kernel, is_shared);
     kernel = lower_to_loops(kernel->node, *kernel->source, strip_cycles);
     KernelText text = kernel_text_new(kernel);
     if (kernel->vector_axis < 0)
@@ -81,9 +103,12 @@ KernelText write_strip_kernel(const Kernel *kernel, bool is_shared) {
     Strips strips = {.writer = &text.body};
     declare_strips(&strips);
     write_line(&text.body, "gk_segments segments[1];");
-    walk_nest(
-        (Walk){.renderer = &renderer, kernel, &text.body, &strips, choose_rows(kernel, &strips)},
-        is_shared);
+    walk_nest((Walk){.renderer = kernel->is_integer ? &integers : &renderer,
+                     kernel,
+                     &text.body,
+                     &strips,
+                     choose_rows(kernel, &strips)},
+              is_shared);
     define_strip_count(&strips, &text);
     return text;
 }

@@ -140,8 +140,7 @@ static void open_segments(const Strips *strips) {
                    writer->row_axis, writer->row_axis);
 }
 
-// The same for the points, each of which is `at` some place in a strip. It is two blocks.
-static void open_points(const Strips *strips) {
+void open_points(const Strips *strips) {
     Writer *writer = strips->writer;
     open_segments(strips);
     write_line(writer,
@@ -152,8 +151,7 @@ static void open_points(const Strips *strips) {
                writer->vector_axis);
 }
 
-// Returns a pointer to a gk_access, and sets the `origin` that it is relative to.
-static const char *write_access(const Strips *strips, Index offset, const char **origin) {
+const char *write_access(const Strips *strips, Index offset, const char **origin) {
     Writer *writer = strips->writer;
     Size rows = row_stride(strips, offset), columns = index_stride(offset, writer->vector_axis);
     if (!rows) {

@@ -36,6 +36,15 @@ const char *reserve_strip(Strips *strips);
 const char *write_strip(Strips *strips, Expr e);
 void write_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value);
 
+// Opens a loop over the points, each of which is `at` some place in a strip. It is two blocks.
+void open_points(const Strips *strips);
+// Returns a pointer to a gk_access, and sets the `origin` that it is relative to.
+const char *write_access(const Strips *strips, Index offset, const char **origin);
+
+// As write_strip and write_strip_store, for a kernel that `is_integer`.
+const char *write_integer_strip(Strips *strips, Expr e);
+void write_integer_strip_store(Strips *strips, const Tensor *tensor, Index offset, Expr value);
+
 KernelText write_strip_routine(const Kernel *kernel, bool is_shared);
 // False unless the kernel, which has no vector axis, suits wide.c.
 bool write_wide_kernel(const Kernel *scalar, bool is_shared, KernelText *text);

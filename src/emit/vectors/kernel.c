@@ -84,9 +84,11 @@ KernelText write_vector_kernel(const Kernel *kernel, bool is_shared) {
     static const Renderer renderer = {"GK_LANES", enter, start, add, finish, store};
     if (!kernel->tuning && kernel->vector_axis < 0)
         return write_scalar_loops(kernel, is_shared);
+    if (!kernel->tuning && kernel->is_integer)
+        return write_integer_loops(kernel, is_shared);
     KernelText text = kernel_text_new(kernel);
     if (kernel->tuning) {
-        open_routine_call(&text.body, kernel, write_finish(kernel, &text), is_shared);
+        open_routine_call(&text.body, kernel, write_finish(kernel, &text), true, is_shared);
         close_routine_call(&text.body, kernel, method_call);
     } else {
         walk_nest((Walk){.renderer = &renderer, kernel, &text.body}, is_shared);

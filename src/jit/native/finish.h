@@ -77,6 +77,19 @@ GK_INLINE bool extend_segment(Finish *self, const gk_vector *results, ptrdiff_t 
     return true;
 }
 
+// A gk_exact_finish that leaves sums of int32 as they are, for the flush.
+static void collect_sums(const void *frame, const void *sums, ptrdiff_t row, ptrdiff_t column,
+                         int lanes) {
+    Finish *self = (Finish *)frame;
+    gk_vector bits;
+    memcpy(&bits, sums, sizeof bits);
+    if (extend_segment(self, &bits, row, column, 1, lanes))
+        return;
+    gk_store(self->results + (ptrdiff_t)self->segments.count * self->segments.pitch, bits,
+             GK_LANES);
+    add_segments(self, row, 1, column, lanes);
+}
+
 __attribute__((noinline)) static void gate_all(gk_vector *values, int count) {
     _Pragma("GCC unroll 2") for (int k = 0; k < count; k++) values[k] =
         gk_gate(values[k], values[k]);

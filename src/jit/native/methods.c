@@ -42,6 +42,8 @@ GK_INLINE void fix_outline(gk_shape *shape, gk_operands *operands, Outline outli
         finish_begin(&finish, epilogue, given->frame, rows, vectors, given_shape->columns);   \
         gk_shape shape = *given_shape;                                                        \
         gk_operands operands = *given;                                                        \
+        if (epilogue->takes_sums)                                                             \
+            operands.exact_finish = collect_sums, operands.exact_frame = &finish;             \
         operands.frame = &finish;                                                             \
         fix_format(&operands.narrow_input, input);                                            \
         fix_format(&operands.narrow_weights, weights);                                        \
@@ -58,5 +60,6 @@ void NATIVE_NAME(fill_library)(gk_library *library) {
 #define VARIANT(method, outline, input, weights, ...) method##_##outline##_##input##_##weights,
     const gk_library methods = {.methods = {VARIANTS}};
     NATIVE_NAME(add_strips)(library);
+    NATIVE_NAME(add_integers)(library);
     memcpy(library->methods, methods.methods, sizeof methods.methods);
 }

@@ -26,11 +26,6 @@ static int block(gk_segments *segments, ptrdiff_t rows, int most_rows, ptrdiff_t
     return segments->size = segments->count * segments->pitch;
 }
 
-GK_INLINE ptrdiff_t segment_offset(const gk_segments *segments, int k, gk_access access) {
-    return (access.has_offsets ? segments->offsets[k] : segments->at[k].row * access.row_stride) +
-           segments->at[k].column * access.column_stride;
-}
-
 GK_INLINE bool is_a_strip(const gk_segments *segments, gk_access access) {
     return segments->is_dense && access.column_stride == 1 && !access.has_offsets &&
            (segments->count == 1 || access.row_stride == segments->pitch);

@@ -2,6 +2,7 @@
 #include "parse/flatbuffer.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 // A vtable has its own size and that of its table, and then the offset of each field.
 enum { VTABLE_HEADER = 4, OFFSET_BYTES = 4 };
@@ -86,4 +87,47 @@ FlatTable flat_table_item(FlatVector tables, int64_t position, const char *noun)
              noun, position, tables.count);
     return table_at(tables.file,
                     follow(tables.file, tables.start + OFFSET_BYTES * (size_t)position));
+}
+
+enum { FLEX_SIGNED = 1, FLEX_UNSIGNED, FLEX_REAL, FLEX_MAP = 9, FLEX_BOOL = 26, MAX_KEYS = 256 };
+
+// A FlexBuffer stores each number in as many bytes as those beside it need.
+static double flex_at(const FlatFile *file, size_t start, size_t bytes, int type) {
+    static const DType dtypes[][9] = {
+        [FLEX_SIGNED] = {[1] = DTYPE_INT8, DTYPE_INT16, [4] = DTYPE_INT32, [8] = DTYPE_INT64},
+        [FLEX_UNSIGNED] = {[1] = DTYPE_UINT8, DTYPE_UINT16, [4] = DTYPE_UINT32, [8] = DTYPE_UINT64},
+        [FLEX_REAL] = {[4] = DTYPE_FLOAT32, [8] = DTYPE_FLOAT64}};
+    type = type == FLEX_BOOL ? FLEX_UNSIGNED : type;
+    DType dtype = type < COUNT_OF(dtypes) && bytes <= 8 ? dtypes[type][bytes] : DTYPE_NONE;
+    if (!dtype)
+        fail(file->context, "the options are damaged, or one of them is not a number");
+    return scalar_cast(read_at(file, start, dtype), dtype, DTYPE_FLOAT64).real;
+}
+
+static size_t flex_size(const FlatFile *file, size_t start, size_t bytes) {
+    double size = flex_at(file, start, bytes, FLEX_UNSIGNED);
+    return size < INT32_MAX ? (size_t)size : INT32_MAX;
+}
+
+// Its offsets point back. A map has the offset of its keys, their width and its length before its
+// values, and a type for each after them.
+bool flex_number(const FlatFile *file, const char *key, double *number) {
+    size_t end = file->bytes.size - 2, root_bytes = flex_size(file, end + 1, 1);
+    size_t type = flex_size(file, end, 1), bytes = (size_t)1 << type % 4;
+    size_t values = end - root_bytes - flex_size(file, end - root_bytes, root_bytes);
+    size_t count = flex_size(file, values - bytes, bytes);
+    if (type / 4 != FLEX_MAP || count > MAX_KEYS)
+        fail(file->context, "the options must be a map of at most %d numbers", MAX_KEYS);
+    size_t key_bytes = flex_size(file, values - 2 * bytes, bytes);
+    size_t keys = values - 3 * bytes - flex_size(file, values - 3 * bytes, bytes);
+    for (size_t k = 0, length = strlen(key) + 1; k < count; k++) {
+        size_t name = keys + k * key_bytes - flex_size(file, keys + k * key_bytes, key_bytes);
+        const char *text = flat_bytes(file, name, 1);
+        if (length > file->bytes.size - name || memcmp(text, key, length) != 0)
+            continue;
+        type = flex_size(file, values + count * bytes + k, 1);
+        *number = flex_at(file, values + k * bytes, bytes, (int)type / 4);
+        return true;
+    }
+    return false;
 }

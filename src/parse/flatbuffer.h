@@ -48,4 +48,7 @@ Scalar flat_item(FlatVector vector, int position);
 // This one checks it. `noun` says what the tables are.
 FlatTable flat_table_item(FlatVector tables, int64_t position, const char *noun);
 
+// Looks up a number in a file that is one FlexBuffer map, as the options of a custom operator are.
+bool flex_number(const FlatFile *file, const char *key, double *number);
+
 #endif

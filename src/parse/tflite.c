@@ -144,7 +144,7 @@ static void finish_node(Step *step) {
     if (!step->node.outputs.count)
         add_output(step, tflite_new_name(step->reader, "nothing"), -1);
     if (signature)
-        tflite_describe(step->subgraph, step->options, step->tensors.items, signature, &step->node);
+        tflite_describe(step->subgraph, step->table, step->tensors.items, signature, &step->node);
     tflite_add_node(step->reader, step->subgraph->model, step->node);
 }
 

@@ -9,6 +9,8 @@
 
 enum { CODE_SMALL, CODE_CUSTOM, CODE_BUILTIN = 3 };
 
+#define CUSTOM_PREFIX "custom."
+
 // In the order of their codes.
 static const char builtin_names[] =
     "ADD AVERAGE_POOL_2D CONCATENATION CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE "
@@ -58,7 +60,7 @@ const char *tflite_operator_name(TfliteReader *reader, FlatTable operator) {
     const char *name = copy_string(reader->context, rest, strcspn(rest, " "));
     if (strcmp(name, "CUSTOM") != 0)
         return name;
-    return format_string(reader->context, "custom.%s",
+    return format_string(reader->context, CUSTOM_PREFIX "%s",
                          tflite_text(reader, flat_string(table, CODE_CUSTOM)));
 }
 
@@ -136,13 +138,20 @@ static void read_option(Context *context, ModelNode *node, const Parameter *para
     }
 }
 
-// A row lists the fields of its options in the schema's order, and then "dtype".
+// A row lists the fields of its options in the schema's order, and then "dtype". A custom operator
+// has them by name.
 static void read_options(Context *context, ModelNode *node, const Signature *signature,
-                         FlatTable options) {
+                         FlatTable operator) {
+    FlatTable options = flat_table(operator, OPERATOR_OPTIONS);
+    FlatFile custom = {context, flat_string(operator, OPERATOR_CUSTOM_OPTIONS)};
+    bool is_custom = strncmp(signature->name, CUSTOM_PREFIX, strlen(CUSTOM_PREFIX)) == 0;
     FOR_EACH (parameter, signature->parameters) {
+        double number = 0;
         if (strcmp(parameter.name, "dtype") == 0)
             break;
-        if (flat_has(options, parameter_at))
+        if (is_custom && flex_number(&custom, parameter.name, &number))
+            add_attribute(context, node, parameter.name, ATTRIBUTE_REAL, &number, sizeof number);
+        else if (!is_custom && flat_has(options, parameter_at))
             read_option(context, node, &parameter, options, parameter_at);
     }
 }
@@ -251,12 +260,12 @@ static void add_scales(const Subgraph *subgraph, const int64_t *tensors, DType r
     add_sizes(context, node, "zero_points", zeros, count);
 }
 
-void tflite_describe(const Subgraph *subgraph, FlatTable options, const int64_t *tensors,
+void tflite_describe(const Subgraph *subgraph, FlatTable operator, const int64_t * tensors,
                      const Signature *signature, ModelNode *node) {
     Context *context = subgraph->reader->context;
     int64_t output = tensors[node->inputs.count];
     Array result = output < 0 ? (Array){0} : tflite_tensor_type(subgraph, output);
-    read_options(context, node, signature, options);
+    read_options(context, node, signature, operator);
     if (result.dtype)
         add_string(context, node, "dtype", dtype_name(result.dtype));
     add_scales(subgraph, tensors, result.dtype, signature, node);

@@ -12,7 +12,7 @@
 enum { MODEL_VERSION, MODEL_CODES, MODEL_SUBGRAPHS, MODEL_BUFFERS = 4 };
 enum { SUBGRAPH_TENSORS, SUBGRAPH_INPUTS, SUBGRAPH_OUTPUTS, SUBGRAPH_OPERATORS };
 enum { OPERATOR_CODE, OPERATOR_INPUTS, OPERATOR_OUTPUTS, OPERATOR_OPTIONS = 4 };
-enum { OPERATOR_MORE_OPTIONS = 12 };
+enum { OPERATOR_CUSTOM_OPTIONS = 5, OPERATOR_MORE_OPTIONS = 12 };
 
 // A resource variable, or a tensor that is marked as a variable.
 typedef struct {
@@ -103,7 +103,7 @@ void tflite_add_node(TfliteReader *reader, Model *model, ModelNode node);
 // Gives a node the operator's options, and the types and scales of its tensors. Quantized weights
 // of a float operator are dequantized first.
 // `tensors` has the file's tensor, or -1, for each of the node's inputs and then each output.
-void tflite_describe(const Subgraph *subgraph, FlatTable options, const int64_t *tensors,
+void tflite_describe(const Subgraph *subgraph, FlatTable operator, const int64_t * tensors,
                      const Signature *signature, ModelNode *node);
 
 // tflite_variable.c

@@ -69,7 +69,7 @@ static size_t write_part(Text *file, const Part *part) {
     return table;
 }
 
-enum { ADD = 0, CUSTOM = 32, IF = 118, READ_VARIABLE = 143, RFFT2D = 131 };
+enum { ADD = 0, CUSTOM = 32, IF = 118, READ_VARIABLE = 143, COMPOSITE = 206, RFFT2D = 131 };
 enum { FLOAT32 = 0, STRING_TYPE = 5, BOOL = 6, INT8 = 9 };
 
 // Buffer 1 is `buffer`.
@@ -141,6 +141,22 @@ CONTEXT_TEST(reader, data_may_follow_the_flatbuffer) {
                                (ArrayList){&input, 1, 1}),
                  (ArrayList){&sum, 1, 1}, 0);
     expect_refused((Bytes){file.data, file.length - 1}, "cut short or damaged");
+}
+
+// Its one operator code is the composite's, so the subgraph just swaps its inputs.
+CONTEXT_TEST(reader, a_composite_is_its_subgraph) {
+    Part call = TABLE(NONE, INTS(0, 1), INTS(2, 3), [12] = TABLE(NONE, SCALAR(1)));
+    Bytes file = model_of(context, CODE(COMPOSITE),
+                          TABLES(TABLE(TABLES(FLOATS(0), FLOATS(1), FLOATS(0), FLOATS(0)), INTS(0),
+                                       INTS(2, 3), TABLES(call)),
+                                 TABLE(REPEATED(2, FLOATS(0)), INTS(0, 1), INTS(1, 0))),
+                          EIGHT_BYTES);
+    const Model *model = read_model_bytes(context, "m.tflite", file.data, file.size);
+    Array both[] = {{DTYPE_FLOAT32, 1, {2}, (float[]){1, 2}},
+                    {DTYPE_FLOAT32, 1, {2}, (float[]){7, 8}}};
+    expect_close(run_evaluator(build_graph(context, model, &(BuildOptions){0}), NULL,
+                               (ArrayList){&both[1], 1, 1}),
+                 (ArrayList){both, 2, 2}, 0);
 }
 
 CONTEXT_TEST(reader, bad_tensors_and_operators) {

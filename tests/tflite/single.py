@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+from flatbuffers import flexbuffers
 from references import TYPE_CODES, load_litert, pack, schema
 
 Shape = Sequence[int]
@@ -422,6 +423,32 @@ def lstm(w: Writer, name: str) -> None:
     options = schema.UnidirectionalSequenceLSTMOptionsT(*limits, is_time_major)
     options = schema.LSTMOptionsT(*limits) if name == "LSTM" else options
     w.apply(name, inputs, options, shape=[*front, width], encoding=w.encoding_of(hidden))
+
+
+@case(DETECTION=BYTES, DETECTION_regular=BYTES)
+def detection(w: Writer, name: str) -> None:
+    count, classes, most = 60, w.r.randint(2, 4), w.r.randint(3, 8)
+    anchors = w.numbers.uniform([0, 0, 0.3, 0.3], [1, 1, 0.6, 0.6], [count, 4])
+    levels = None if w.is_real else (0.02, 0)
+    inputs = [w.input([1, count, 4], "", levels), w.input([1, count, classes + 1], "", levels)]
+    if levels:  # whose scores tie
+        for x in inputs:
+            w.apply("DEQUANTIZE", [x], dtype=REAL)
+        inputs, w.graph.outputs = w.graph.outputs, []
+    inputs.append(w.constant(anchors, REAL))
+    shapes = [[1, most, 4], [1, most], [1, most], [1]]
+    w.operator("CUSTOM", inputs, [w.tensor(shape, REAL) for shape in shapes])
+    is_regular = name.endswith("regular")
+    options = {
+        **{"y_scale": 10.0, "x_scale": 9.0, "h_scale": 5.0, "w_scale": 4.0},
+        **{"max_detections": most, "max_classes_per_detection": 1, "num_classes": classes},
+        "nms_score_threshold": w.r.choice([0.3, 2.2]) if is_regular else 0.1,
+        "nms_iou_threshold": w.r.uniform(0.2, 0.5),
+        "use_regular_nms": is_regular,
+        "detections_per_class": w.r.randint(1, most),
+    }
+    w.model.operatorCodes[-1].customCode = b"TFLite_Detection_PostProcess"
+    w.graph.operators[-1].customOptions = np.frombuffer(flexbuffers.Dumps(options), np.uint8)
 
 
 def main() -> None:

@@ -1,4 +1,6 @@
 // ONNX's operators that sort, or that keep as many elements as the data decides.
+#include "ops/onnx/selection.h"
+
 #include "ir/procedure.h"
 #include "ops/onnx/common.h"
 #include "ops/shared/indexing.h"
@@ -84,8 +86,7 @@ static Tensor *compress(Call *call) {
     return take(call, x, find_set(call, condition), axis);
 }
 
-// Sorts along an axis of x, by the keys that lie on the later axes, and keeps `wanted` positions.
-static Tensor *sorted_order(const Call *call, Tensor *x, int axis, Size wanted, bool descending) {
+Tensor *sorted_order(const Call *call, Tensor *x, int axis, Size wanted, bool descending) {
     Graph *graph = call->graph;
     bool is_real = dtype_is_float(x->dtype);
     Expr key = expr_cast(element_of(x), is_real ? DTYPE_FLOAT64 : DTYPE_INT64);
@@ -200,6 +201,18 @@ static Expr optional_scalar(const Call *call, int position, DType dtype) {
                  : expr_number(call->pool, dtype, 0);
 }
 
+Tensor *build_suppression(Graph *graph, Tensor *corners, Tensor *scores, Expr is_eligible,
+                          Expr overlap, Size most) {
+    return graph_call(
+        graph, &procedure_suppress, tuple_join(scores->shape, TUPLE(most)),
+        TENSORS(corners, scores, graph_map(graph, scores->shape, is_eligible),
+                graph_map(graph, (Shape){0}, overlap)),
+        TENSORS(tensor_new(graph->pool, DTYPE_INT64, tuple_with(scores->shape, 2, most)),
+                tensor_new(graph->pool, DTYPE_INT64, TUPLE(size_of(scores, 2))),
+                tensor_new(graph->pool, DTYPE_FLOAT32,
+                           TUPLE(index_offset(most, 7), graph_size(graph, 4)))));
+}
+
 static Tensor *suppress(Call *call) {
     Graph *graph = call->graph;
     Tensor *boxes = call_input(call, 0),
@@ -213,14 +226,8 @@ static Tensor *suppress(Call *call) {
     Expr eligible = input_unless_empty(call, 4)
                         ? expr_less(optional_scalar(call, 4, DTYPE_FLOAT32), element_of(scores))
                         : expr_bool(call->pool, true);
-    Tensor *chosen = graph_call(
-        graph, &procedure_suppress, tuple_join(scores->shape, TUPLE(slots.at[2])),
-        TENSORS(corners_of(call, boxes), scores, graph_map(graph, scores->shape, eligible),
-                graph_map(graph, (Shape){0}, optional_scalar(call, 3, DTYPE_FLOAT32))),
-        TENSORS(tensor_new(call->pool, DTYPE_INT64, slots),
-                tensor_new(call->pool, DTYPE_INT64, TUPLE(count)),
-                tensor_new(call->pool, DTYPE_FLOAT32,
-                           TUPLE(index_offset(slots.at[2], 7), graph_size(graph, 4)))));
+    Tensor *chosen = build_suppression(graph, corners_of(call, boxes), scores, eligible,
+                                       optional_scalar(call, 3, DTYPE_FLOAT32), slots.at[2]);
     Expr is_filled = expr_and(expr_less(graph_size(graph, -1), element_of(chosen)),
                               expr_less(shape_variables(slots).at[2], most));
     Tensor *filled = find_set(call, graph_map(graph, slots, is_filled));

@@ -10,6 +10,7 @@
     X(movement)            \
     X(indexing)            \
     X(resize)              \
+    X(detection)           \
     X(recurrent)           \
     X(control)
 

@@ -2,7 +2,7 @@
 
 Integers must be equal, and floats within 1e-4 of the output's largest. A model that TFLite Micro
 cannot run is compared with LiteRT's reference kernels, and counted apart. One whose batch is open
-is also compiled for a range of batches, and given the three calls as one.
+is also compiled for a range of batches, and given the three calls as one. Each runs under -Os too.
 """
 
 import argparse
@@ -125,6 +125,7 @@ def check(path: Path, engines: list[str], kept: dict[str, np.ndarray]) -> str:
         engine: lambda engine=engine: run_engine(path, engine, [], calls, expected)
         for engine in engines
     }
+    attempts["-Os"] = lambda: run_engine(path, "tcc", ["--Os=1"], calls, expected)
     if "evaluator" in engines:
         attempts["evaluator"] = lambda: run_evaluator(path, calls)
     if all(x.shapeSignature is not None and x.shapeSignature[0] < 0 for x in inputs):

@@ -10,6 +10,49 @@ static Graph *graph_of(const Stored *stored, const char *name) {
                        &(BuildOptions){0});
 }
 
+static bool has_floats(Context *context, NodeList nodes) {
+    bool found = false;
+    FOR_EACH (node, nodes) {
+        if (node->kind == NODE_LOOP || node->kind == NODE_GROUP)
+            found |= has_floats(context,
+                                node->kind == NODE_LOOP ? node->loop->body : node->group.members);
+        if (node->kind != NODE_NEST)
+            continue;
+        FOR_EACH_OF (part, nest_nodes(&node->nest))
+            found |= dtype_is_float(part->dtype);
+    }
+    return found;
+}
+
+static bool are_integers(TensorList tensors) {
+    FOR_EACH (tensor, tensors)
+        if (dtype_is_float(tensor->dtype))
+            return false;
+    return true;
+}
+
+// The converter leaves a few operators in floats, after this one.
+static bool dequantizes(const Graph *graph) {
+    FOR_EACH (node, graph->nodes)
+        if (node->origins.count && strcmp(node->origins.items[0]->op, "onnx.DequantizeLinear") == 0)
+            return true;
+    return false;
+}
+
+CONTEXT_TEST(lowering, integer_models_have_no_floats) {
+    Stored stored = stored_open(context);
+    int count = 0;
+    FOR_EACH (name, stored.names) {
+        Graph *graph = graph_of(&stored, name);
+        if (!are_integers(graph->inputs) || !are_integers(graph->outputs) || dequantizes(graph))
+            continue;
+        compile_graph(graph, &(PassOptions){.is_for_size = true});
+        cr_expect(!has_floats(context, graph->nodes), "%s", name);
+        count++;
+    }
+    cr_expect_gt(count, 100);
+}
+
 // Its recurrent layers are WHILE loops that build a list of their steps.
 CONTEXT_TEST(lowering, a_counted_loop_writes_one_item_at_a_step) {
     Stored stored = stored_open(context);

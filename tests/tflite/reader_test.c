@@ -69,8 +69,16 @@ static size_t write_part(Text *file, const Part *part) {
     return table;
 }
 
-enum { ADD = 0, CUSTOM = 32, IF = 118, READ_VARIABLE = 143, COMPOSITE = 206, RFFT2D = 131 };
-enum { FLOAT32 = 0, STRING_TYPE = 5, BOOL = 6, INT8 = 9 };
+enum {
+    ADD = 0,
+    CUSTOM = 32,
+    IF = 118,
+    READ_VARIABLE = 143,
+    COMPOSITE = 206,
+    RFFT2D = 131,
+    BROADCAST_ARGS = 145
+};
+enum { FLOAT32 = 0, INT32 = 2, STRING_TYPE = 5, BOOL = 6, INT8 = 9 };
 
 // Buffer 1 is `buffer`.
 static Bytes model_of(Context *context, Part code, Part subgraphs, Part buffer) {
@@ -191,6 +199,15 @@ CONTEXT_TEST(reader, bad_tensors_and_operators) {
                    "unsupported operator \"tflite.custom.Flex_Erf\"");
     expect_refused(binary(context, CODE(READ_VARIABLE), good, INTS(0), data),
                    "does not come from VAR_HANDLE");
+}
+
+CONTEXT_TEST(reader, shapes_that_do_not_broadcast) {
+    Part tensors = TABLES(TABLE(INTS(1), SCALAR(INT32), SCALAR(1)),
+                          TABLE(INTS(2), SCALAR(INT32), SCALAR(1)), TABLE(NONE, SCALAR(INT32)));
+    Part subgraph = TABLE(tensors, NONE, INTS(2), TABLES(TABLE(NONE, INTS(0, 1), INTS(2))));
+    expect_refused(model_of(context, CODE(BROADCAST_ARGS), TABLES(subgraph),
+                            TABLE(VECTOR(uint8_t, 2, 0, 0, 0, 3, 0, 0, 0))),
+                   "[2] and [2, 3] do not broadcast");
 }
 
 static Bytes quantized_sum(Context *context, Part scales, Part zero_points) {

@@ -99,9 +99,9 @@ static Tensor *rank(Call *call) {
 }
 
 static Tensor *broadcast_shapes(Call *call) {
-    Shape shape = call_shape(call, "a"), other = call_shape(call, "b");
+    Shape first = call_shape(call, "a"), other = call_shape(call, "b"), shape = first;
     if (!broadcast_with(call->graph, &shape, other))
-        fail_misfit(call->context, "%s and %s do not broadcast", shape_text(call->context, shape),
+        fail_misfit(call->context, "%s and %s do not broadcast", shape_text(call->context, first),
                     shape_text(call->context, other));
     return build_vector(call->graph, shape, result_dtype(call));
 }

@@ -19,7 +19,8 @@ import numpy as np
 import onnxruntime
 import transformers
 
-CAPACITY, PROMPT, EARLY, LATE, DECODED, WINDOW = 1024, 64, 16, 900, 24, 512
+CAPACITY, PROMPT, DECODED, WINDOW = 1024, 64, 24, 512
+DEPTHS = {"decode": 16, "late": 900, "prompt": 0}  # the tokens before each test
 # Takes the number of tokens to keep, and the new ones. Gives logits.
 Step = Callable[[int, Any], Any]
 
@@ -38,6 +39,9 @@ int step(size_t past, size_t count, const int64_t *tokens, const int64_t *mask, 
 #else
     c.dim_past_sequence_length = past, c.dim_sequence_length = count;
     c.dim_total_sequence_length = past + count;
+#ifdef MODEL_DIM_PAST_SLIDING_LENGTH_MAX
+    c.dim_past_sliding_length = past;
+#endif
     return model_run(&c, tokens, mask, logits);
 #endif
 }
@@ -58,6 +62,13 @@ def cache_shape(folder: Path) -> tuple[int, int]:
     return decoder["num_key_value_heads"], decoder["head_size"]
 
 
+def sliding_rows(folder: Path) -> dict[int, int]:
+    """The length of each layer's cache in ONNX Runtime, if that slides."""
+    decoder = json.loads((folder / "genai_config.json").read_text())["model"]["decoder"]
+    window = decoder.get("sliding_window", {"layers": []})
+    return {layer: window["window_size"] + PROMPT for layer in window["layers"]}
+
+
 def build(folder: Path, threads: int, is_last: bool) -> ctypes.CDLL:
     if (folder / "decoder.onnx").exists():
         length, sizes = "length", [f"past=0..{CAPACITY - PROMPT}"]
@@ -66,6 +77,7 @@ def build(folder: Path, threads: int, is_last: bool) -> ctypes.CDLL:
         length, sizes = "sequence_length", [f"past_sequence_length=0..{CAPACITY - 1}"]
         sizes += [f"total_sequence_length=1..{CAPACITY}", "batch_size=1"]
         sizes += [f"kv_cache_dim={cache_shape(folder)[1]}"]
+        sizes += [f"past_sliding_length=0..{CAPACITY - 1}"] * bool(sliding_rows(folder))
         options = [folder / "model.onnx", "--state=past_key_values.*=present.*"]
     options += [f"--dim={size}" for size in [f"{length}=1..{PROMPT}", *sizes]]
     options += [f"--threads={threads}", "--weights=include", *[f"--last={length}"] * is_last]
@@ -99,7 +111,8 @@ def runtime_step(folder: Path, threads: int) -> Step:
     binding, (heads, width) = session.io_binding(), cache_shape(folder)
     binding.bind_output("logits")
     for name in (x.name for x in session.get_inputs() if x.name.startswith("past")):
-        zeros = np.zeros((1, heads, CAPACITY, width), np.float32)
+        rows = sliding_rows(folder).get(int(name.split(".")[1]), CAPACITY)
+        zeros = np.zeros((1, heads, rows, width), np.float32)
         cache = onnxruntime.OrtValue.ortvalue_from_numpy(zeros)
         binding.bind_ortvalue_input(name, cache)
         binding.bind_ortvalue_output(name.replace("past_key_values", "present"), cache)
@@ -120,24 +133,25 @@ def seconds(work: Callable[..., Any], *arguments: Any) -> float:
     return time.perf_counter() - start
 
 
-def rates(step: Step, tokens: Any) -> list[float]:
-    """Tokens a second: of decoding, of decoding late, and of a prompt. The cache is full."""
-    early, late = (
-        statistics.median(seconds(step, k, tokens[k : k + 1]) for k in range(at, at + DECODED))
-        for at in (EARLY, LATE)
-    )
-    prompt = statistics.median(seconds(step, 0, tokens[:PROMPT]) for _ in range(3))
-    time.sleep(0.2)  # for its threads to stop spinning
-    return [1 / early, 1 / late, PROMPT / prompt]
-
-
-def llama_rates(program: Path, model: Path, threads: int) -> list[float]:
-    command = [str(program), "-m", str(model), "-t", str(threads), "-r", "3", "-o", "json"]
+def rates(step: Step, tokens: Any, tests: list[str]) -> list[float]:
+    """Tokens a second. The cache is already filled as far as the tests go."""
     found = []
-    for test in (f"-p 0 -n {DECODED} -d {EARLY},{LATE}", f"-p {PROMPT} -n 0"):
-        done = subprocess.run(command + test.split(), capture_output=True, check=True)
-        found += [statistics.median(row["samples_ts"]) for row in json.loads(done.stdout)]
+    for test in tests:
+        if test == "prompt":
+            times = [seconds(step, 0, tokens[:PROMPT]) / PROMPT for _ in range(3)]
+        else:
+            first = DEPTHS[test]
+            times = [seconds(step, k, tokens[k : k + 1]) for k in range(first, first + DECODED)]
+        found.append(1 / statistics.median(times))
+    time.sleep(0.2)  # for its threads to stop spinning
     return found
+
+
+def llama_rate(options: argparse.Namespace, threads: int, test: str) -> float:
+    sizes = f"-p {PROMPT} -n 0" if test == "prompt" else f"-p 0 -n {DECODED} -d {DEPTHS[test]}"
+    command = [options.llama_bench, "-m", options.gguf, *f"-t {threads} -r 3 -o json {sizes}".split()]
+    done = subprocess.run(command, capture_output=True, check=True)
+    return float(statistics.median(json.loads(done.stdout)[0]["samples_ts"]))
 
 
 def compare(options: argparse.Namespace, threads: int) -> None:
@@ -147,18 +161,18 @@ def compare(options: argparse.Namespace, threads: int) -> None:
         steps["ONNX Runtime"] = runtime_step(options.folder, threads)
     tokens = np.random.default_rng(0).integers(0, 1000, CAPACITY)
     for step in steps.values():
-        for first in range(0, LATE + DECODED, PROMPT):
+        for first in range(0, max(DEPTHS[test] for test in options.tests) + DECODED, PROMPT):
             step(first, tokens[first : first + PROMPT])
     weight_bytes = ctypes.c_long.in_dll(code, "weight_bytes").value
     words = np.ones(weight_bytes // 8, np.int64)
     for _ in range(options.rounds):
-        found = {name: rates(step, tokens) for name, step in steps.items()}
+        found = {name: rates(step, tokens, options.tests) for name, step in steps.items()}
         if options.gguf:
-            found["llama.cpp"] = llama_rates(options.llama_bench, options.gguf, threads)
+            found["llama.cpp"] = [llama_rate(options, threads, test) for test in options.tests]
         read = min(seconds(code.stream, words.ctypes, len(words)) for _ in range(5))
         ours, *peers = found.values()
         found["ratio"] = list(np.divide(ours, np.max(peers or [ours], axis=0)))
-        print(f"{threads} thread(s): decode, decode after {LATE}, prompt of {PROMPT}")
+        print(f"{threads} thread(s):".ljust(16) + "".join(f"{test:>9}" for test in options.tests))
         for name, figures in found.items():
             print(f"  {name:<14}" + "".join(f"{figure:9.2f}" for figure in figures))
         print(f"  {weight_bytes / 1e6:.0f} MB of weights at {weight_bytes * ours[0] / 1e9:.1f} GB/s;"
@@ -180,6 +194,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--tests", nargs="+", choices=DEPTHS, default=list(DEPTHS))
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--gguf", type=Path)
     parser.add_argument("--llama-bench", type=Path, default="llama-bench")

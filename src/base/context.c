@@ -54,6 +54,7 @@ void context_free(Context *context) {
     while (context->blocks)
         buffer_free(context, context->blocks + 1);
     context->cleanups = NULL;
+    context->mapped = NULL;
     context->next = NULL;
     context->room = context->arena_bytes = 0;
     context->place = NULL;

@@ -28,7 +28,8 @@ typedef struct Context {
     char *next;               // the unused part of the newest arena block
     size_t room, arena_bytes;
     struct Scratch *scratch;
-    jmp_buf *escape;   // where fail() goes
+    struct InputFile *mapped; // the newest file that it has mapped
+    jmp_buf *escape;          // where fail() goes
     const char *place; // what fail() puts before its message: `model.json:3:5: node "a" (add)`
     Failure failure;
     bool is_misfit; // the failure came from fail_misfit

@@ -17,12 +17,13 @@
 
 #define OPEN_FILES "/proc/self/fd"
 
-enum { MAX_STREAM_BYTES = 1 << 29, MAX_NAME_ATTEMPTS = 1000 };
+enum { MAX_STREAM_BYTES = 1 << 29, LARGE_FILE_BYTES = 1 << 28, MAX_NAME_ATTEMPTS = 1000 };
 
-typedef struct {
+typedef struct InputFile {
     int descriptor;
     void *mapping;
     size_t size;
+    struct InputFile *earlier;
 } InputFile;
 
 struct StagedFile {
@@ -86,8 +87,15 @@ Bytes file_map(Context *context, const char *path) {
     if (mapping == MAP_FAILED)
         fail_for_errno(context, "read", path);
     file->mapping = mapping;
+    file->earlier = context->mapped, context->mapped = file;
     close_input(file);
     return (Bytes){mapping, file->size};
+}
+
+void file_drop_pages(const Context *context) {
+    for (const InputFile *file = context ? context->mapped : NULL; file; file = file->earlier)
+        if (file->size >= LARGE_FILE_BYTES)
+            (void)madvise(file->mapping, file->size, MADV_DONTNEED);
 }
 
 bool file_exists(const char *path) { return access(path, F_OK) == 0; }

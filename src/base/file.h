@@ -14,6 +14,9 @@ typedef struct {
 // A read-only view of a file, for the context's lifetime. A pipe is read to its end. Fails with a
 // message that names the path and the cause.
 Bytes file_map(Context *context, const char *path);
+// Stops counting the large files that a context has mapped as this process's memory, until they are
+// read again. The context may be NULL.
+void file_drop_pages(const Context *context);
 
 bool file_exists(const char *path);
 // Whether it is a device or a pipe, so that no other file can be put beside it.

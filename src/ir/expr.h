@@ -28,7 +28,8 @@ enum { SMALL_INTEGERS = 64 };
 // The expressions and tensors of one compilation.
 typedef struct {
     Context *context;
-    struct Slot *slots; // a hash set
+    const Context *mapper; // of the model's files, or NULL
+    struct Slot *slots;    // a hash set
     int capacity;
     Index small_integers[SMALL_INTEGERS]; // made on first use
     Map stand_ins;                        // see flatten_loads

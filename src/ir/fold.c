@@ -1,6 +1,7 @@
 // Folding: the evaluator works out constant tensors, and substitution works out symbolic ones.
 #include "ir/fold.h"
 
+#include "base/file.h"
 #include "base/map.h"
 #include "ir/evaluate.h"
 
@@ -290,6 +291,7 @@ static bool pay_for_cone(Pool *pool, const Cone *cone) {
 }
 
 const void *fold_data(Tensor *tensor) {
+    enum { LARGE_BYTES = 1 << 20 };
     if (tensor->data || !tensor->is_static || is_given_up(tensor))
         return tensor->data;
     Cone cone = {0};
@@ -307,6 +309,8 @@ const void *fold_data(Tensor *tensor) {
             }
         }
     }
+    if (tensor_max_bytes(tensor) >= LARGE_BYTES)
+        file_drop_pages(tensor->pool->mapper);
     return tensor->data;
 }
 

@@ -106,7 +106,8 @@ struct Model {
     LIST(ModelValue) outputs;
     StatePairList states; // its own, to which --state adds
     LIST(PresetSize) presets;
-    StringList files; // every file that was read to make it
+    StringList files;      // every file that was read to make it
+    const Context *mapper; // that has mapped them, or NULL
 };
 
 #endif

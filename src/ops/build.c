@@ -120,6 +120,7 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *giv
     onnx_check_opsets(context, model);
     options->states = match_states(context, model, given);
     Build build = build_new(context, options);
+    build.graph->pool->mapper = model->mapper;
     Scope scope = {.build = &build, .model = model};
     StringList wanted =
         options->outputs.count ? options->outputs : model_output_names(context, model);

@@ -70,7 +70,9 @@ Model *read_model_bytes(Context *context, const char *path, const void *data, si
 
 Model *read_model(Context *context, const char *path) {
     Bytes contents = file_map(context, path);
-    return read_model_bytes(context, path, contents.data, contents.size);
+    Model *model = read_model_bytes(context, path, contents.data, contents.size);
+    model->mapper = context;
+    return model;
 }
 
 ModelConstant read_tensor_for(Context *context, const char *path, DType wanted) {

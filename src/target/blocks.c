@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/integer.h"
 #include "ir/evaluate.h"
 #include "ir/fold.h"
@@ -168,20 +169,15 @@ static Tensor *narrowed(const Tensor *floats, DType dtype, double tolerance) {
     return narrow;
 }
 
-static void narrow_if_exact(Tensor **tensor, DType dtype) {
-    Tensor *narrow = (*tensor)->dtype == DTYPE_FLOAT32 ? narrowed(*tensor, dtype, 0) : NULL;
+static void narrow_within(Tensor **tensor, DType dtype, double tolerance) {
+    Tensor *narrow = (*tensor)->dtype == DTYPE_FLOAT32 ? narrowed(*tensor, dtype, tolerance) : NULL;
     if (!narrow)
         return;
     buffer_free(narrow->pool->context, (void *)(*tensor)->data);
     *tensor = narrow;
 }
 
-void round_scales(PackedBlocks *blocks) {
-    Tensor *halves = blocks->scales->dtype == DTYPE_FLOAT32
-                         ? narrowed(blocks->scales, DTYPE_FLOAT16, 0x1p-10)
-                         : NULL;
-    blocks->scales = halves ? halves : blocks->scales;
-}
+void round_scales(PackedBlocks *blocks) { narrow_within(&blocks->scales, DTYPE_FLOAT16, 0x1p-10); }
 
 static void settle_zeros(PackedBlocks *blocks) {
     const float *zeros = blocks->zeros->data;
@@ -192,8 +188,8 @@ static void settle_zeros(PackedBlocks *blocks) {
         is_uniform = zeros[k] == zeros[0] ||
                      (k >= count - each && k / each * GK_PANEL + k % GK_PANEL >= blocks->columns);
     if (!is_uniform) {
-        narrow_if_exact(&blocks->zeros, DTYPE_UINT8);
-        narrow_if_exact(&blocks->zeros, DTYPE_FLOAT16);
+        narrow_within(&blocks->zeros, DTYPE_UINT8, 0);
+        narrow_within(&blocks->zeros, DTYPE_FLOAT16, 0);
         return;
     }
     blocks->zero = (int)zeros[0];
@@ -236,9 +232,10 @@ bool pack_blocks(const BlockSource *given, PackedBlocks *blocks) {
         part.first += part.count;
     }
     buffer_free(pool->context, part.weights);
+    file_drop_pages(pool->mapper);
     settle_zeros(blocks);
-    narrow_if_exact(&blocks->scales, DTYPE_FLOAT16);
-    narrow_if_exact(&blocks->scales, DTYPE_BFLOAT16);
+    narrow_within(&blocks->scales, DTYPE_FLOAT16, 0);
+    narrow_within(&blocks->scales, DTYPE_BFLOAT16, 0);
     return part.count == 0;
 }
 

@@ -111,6 +111,10 @@ CONTEXT_TEST(caches, grow_where_an_operator_is_told_to_put_its_rows) {
         folder,
         "c.dim_total = first + count, model_run(&c, q + first * 64, k + first * 32, mask, y)",
         "mask[0] = 0; assert(STEP(17, 1) == MODEL_ERROR_SIZE); mask[0] = 1;");
+    const char *sliding = "'sliding_window_cache': 1, 'local_window_size': 8, 'num_heads'";
+    folder_write_json(folder, "sliding.json", replaced(context, grouped, "'num_heads'", sliding));
+    EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect sliding.json --dim total=1..40 " SIZES STATE),
+                    "cache  past.k");
 }
 
 CONTEXT_TEST(caches, give_just_the_last_position) {

@@ -109,6 +109,12 @@ CONTEXT_TEST(blocks, on_a_gpu) {
                  256 * (64 + 8));
 }
 
+CONTEXT_TEST(blocks, may_meet_rows_that_no_nest_makes) {
+    Graph *graph = sketched(
+        context, (Sketch){"x:5,256", "w:256,64", "s = cumsum x {'axis': 1}; y = matmul s w", "y"});
+    expect_compiles_within(graph, &(PassOptions){0}, ENGINE_TCC, NULL, 1e-5);
+}
+
 CONTEXT_TEST(blocks, are_made_by_the_weight_type_int4) {
     Graph *graph = sketched(
         context, (Sketch){"x:5,256", "u:256,64", "w = subtract u 1.0; y = matmul x w", "y"});

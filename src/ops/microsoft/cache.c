@@ -3,6 +3,7 @@
 
 #include "ir/levels.h"
 #include "ops/onnx/attention.h"
+#include "ops/scope.h"
 
 static Expr length_of_each(const Call *call, const char *name, Size batch) {
     require_integer(call_tensor(call, name), name);
@@ -21,9 +22,16 @@ static Expr evicted(const Call *call, Size capacity, Expr length) {
     return expr_multiply(expr_divide(expr_add(excess, index_offset(run, -1)), run), run);
 }
 
+// A state that grows has room for every token, and is written in place.
+static bool slides(const Call *call, Size held) {
+    bool grows =
+        call->scope->build->options->states.count && held->op == OP_SYMBOL && held->low == 0;
+    return call_flag(call, "sliding_window_cache") && !grows;
+}
+
 static void plan_rows(const Call *call, Cache *cache, Size held, Size tokens) {
     cache->first = cache->dropped = graph_size(call->graph, 0);
-    if (!call_flag(call, "sliding_window_cache")) {
+    if (!slides(call, held)) {
         cache->total = length_input(call, "total_sequence_length", index_add(held, tokens));
         cache->rows = cache->capacity = index_max(cache->total, held);
         return;

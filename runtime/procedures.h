@@ -372,7 +372,7 @@ GK_FUNCTION void gk_walk_trees(ptrdiff_t leaf_count, const double *columns, cons
         at[k] = places[k];
     do {
         all_below = -1;
-#if defined(__GNUC__) && (defined(__clang__) || __GNUC__ >= 9)
+#if defined(__clang__) || (GK_GNU && __GNUC__ >= 9)
 #pragma GCC unroll 8
 #endif
         for (int k = 0; k < 8; k++) {

@@ -7,8 +7,15 @@
 #include <stdint.h>
 #include <string.h>
 
+// Whether the compiler has gcc's extensions. clang-cl does, but leaves __GNUC__ undefined.
+#if (defined(__GNUC__) || defined(__clang__)) && !defined(__TINYC__)
+#define GK_GNU 1
+#else
+#define GK_GNU 0
+#endif
+
 #ifdef GK_FUNCTION // as on a GPU
-#elif defined(__GNUC__)
+#elif GK_GNU
 #define GK_FUNCTION static inline __attribute__((unused))
 #else
 #define GK_FUNCTION static inline

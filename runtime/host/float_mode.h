@@ -5,7 +5,7 @@
 #include "runtime/scalar.h"
 
 // The bits of the control register that make subnormal operands and results count as zero.
-#if !defined(__GNUC__) || defined(__TINYC__)
+#if !GK_GNU
 #define GK_FLUSH_BITS 0
 #elif defined(__SSE2__)
 #define GK_FLUSH_BITS 0x8040

@@ -15,7 +15,7 @@
 
 // Adds to a counter if it is as expected, and returns what it was. Adding 0 just reads it.
 GK_FUNCTION unsigned gk_add_if(unsigned *counter, unsigned expected, unsigned amount) {
-#ifdef __GNUC__
+#if GK_GNU
     if (!amount)
         return __atomic_load_n(counter, __ATOMIC_ACQUIRE);
 #if defined(_OPENMP) || defined(GK_HAS_THREADS)
@@ -25,7 +25,7 @@ GK_FUNCTION unsigned gk_add_if(unsigned *counter, unsigned expected, unsigned am
 #endif
 #endif
     unsigned before;
-#if defined(_OPENMP) && !defined(__GNUC__)
+#if defined(_OPENMP) && !GK_GNU
 #pragma omp critical
 #endif
     {
@@ -59,7 +59,7 @@ GK_FUNCTION void gk_end_shares(unsigned *team, unsigned *own, unsigned done, uns
         expected = seen;
     own[GK_TOTAL] += shares;
     for (unsigned tries = 1; gk_add_if(team, 0, 0) - own[GK_TOTAL] > INT32_MAX; tries++) {
-#if defined(__GNUC__) && defined(__x86_64__)
+#if GK_GNU && defined(__x86_64__)
         __builtin_ia32_pause();
 #endif
         if (tries % 1024 == 0)

@@ -71,8 +71,8 @@ GK_INLINE gk_block_head gk_put_block(const gk_shape *shape, const float *from, p
 }
 
 GK_INLINE void gk_put_block_rows(const gk_shape *shape, const gk_operands *operands, gk_tile tile) {
-    gk_block_head *head = gk_room(operands, gk_blocks_scratch(shape), 1);
-    char *to = gk_room(operands, gk_blocks_scratch(shape), 0);
+    gk_block_head *head = (gk_block_head *)gk_room(operands, gk_blocks_scratch(shape), 1);
+    char *to = (char *)gk_room(operands, gk_blocks_scratch(shape), 0);
     for (ptrdiff_t row = tile.row; row < tile.end; row++) {
         const float *from =
             operands->input + operands->origin + gk_row_offset(shape, gk_locate(shape, row));
@@ -203,7 +203,7 @@ GK_INLINE void gk_add_block(const gk_shape *shape, const gk_operands *operands, 
 }
 
 GK_INLINE gk_vector gk_block_parameters(gk_narrow parameters, ptrdiff_t offset) {
-    return gk_operand_vector(parameters.data, parameters, offset, GK_LANES);
+    return gk_operand_vector((const float *)parameters.data, parameters, offset, GK_LANES);
 }
 
 GK_INLINE void gk_run_block_tile(const gk_shape *shape, const gk_operands *operands,

@@ -235,7 +235,7 @@ GK_INLINE const float *gk_paired_weights(const gk_shape *shape, const gk_operand
     ptrdiff_t first = gk_column_weights(shape, column);
     if (!shape->widened)
         return operands->weights + first;
-    float *floats = gk_room(operands, gk_paired_scratch(shape), 1);
+    float *floats = (float *)gk_room(operands, gk_paired_scratch(shape), 1);
     ptrdiff_t panels = gk_least(gk_divide_up(shape->columns - column, GK_PANEL), GK_TILE_PANELS);
     for (ptrdiff_t k = 0; k < panels * shape->panel_stride; k += GK_LANES)
         gk_store(floats + k, gk_weight_vector(operands, first + k), GK_LANES);
@@ -245,7 +245,7 @@ GK_INLINE const float *gk_paired_weights(const gk_shape *shape, const gk_operand
 // Takes the tiles from `begin` to `end` through the work's columns.
 GK_INLINE void gk_paired_block(const gk_shape *shape, const gk_operands *operands,
                                gk_finish *finish, ptrdiff_t begin, ptrdiff_t end, gk_work work) {
-    float *tiles = gk_room(operands, gk_paired_scratch(shape), 0);
+    float *tiles = (float *)gk_room(operands, gk_paired_scratch(shape), 0);
     ptrdiff_t pitch = gk_paired_pitch(shape);
     if (gk_must_prepare(operands, work.block))
         for (ptrdiff_t t = begin; t < end; t++)

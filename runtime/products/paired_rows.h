@@ -10,6 +10,8 @@
 #define GK_HAS_PAIRS GRAPHCC_PAIRS
 #elif defined(__znver3__) || defined(__znver4__) || defined(__znver5__)
 #define GK_HAS_PAIRS 1
+#elif defined(_MSC_VER) // whose linker lacks what the builtins read
+#define GK_HAS_PAIRS 0
 #elif GK_LANES == 16
 #define GK_HAS_PAIRS __builtin_cpu_is("amd")
 #else

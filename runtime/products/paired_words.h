@@ -15,8 +15,8 @@ enum { GK_PAIRED_WORD_ROWS = 4 };
 GK_INLINE void gk_put_paired_rows(const gk_shape *shape, const gk_operands *operands,
                                   ptrdiff_t first, ptrdiff_t count) {
     const ptrdiff_t terms = gk_term_count(shape);
-    int16_t *row = gk_room(operands, gk_paired_words_scratch(shape), 0);
-    uint32_t *row_sums = gk_room(operands, gk_paired_words_scratch(shape), 2);
+    int16_t *row = (int16_t *)gk_room(operands, gk_paired_words_scratch(shape), 0);
+    uint32_t *row_sums = (uint32_t *)gk_room(operands, gk_paired_words_scratch(shape), 2);
     for (ptrdiff_t r = 0; r < count; r++, row += terms) {
         gk_sums sums = {0};
         gk_put_row(shape, operands, first + r, row, gk_put_words);
@@ -47,9 +47,10 @@ GK_INLINE void gk_widen_swath(const gk_shape *shape, const gk_operands *operands
 GK_INLINE void gk_run_paired_words(const gk_shape *shape, const gk_operands *operands,
                                    gk_finish *finish, gk_tile tile) {
     const ptrdiff_t terms = gk_term_count(shape);
-    const int16_t *row = gk_room(operands, gk_paired_words_scratch(shape), 0);
-    const int16_t *weights = gk_room(operands, gk_paired_words_scratch(shape), 1);
-    const uint32_t *row_sums = gk_room(operands, gk_paired_words_scratch(shape), 2);
+    const int16_t *row = (const int16_t *)gk_room(operands, gk_paired_words_scratch(shape), 0);
+    const int16_t *weights = (const int16_t *)gk_room(operands, gk_paired_words_scratch(shape), 1);
+    const uint32_t *row_sums =
+        (const uint32_t *)gk_room(operands, gk_paired_words_scratch(shape), 2);
     gk_sums sums[GK_PAIRED_WORD_ROWS * GK_WORD_VECTORS];
     gk_free_registers();
     GK_UNROLL
@@ -83,7 +84,7 @@ GK_INLINE void gk_run_paired_panel(const gk_shape *shape, const gk_operands *ope
     const ptrdiff_t count = tile.end - tile.row;
     gk_sums surplus[GK_WORD_VECTORS];
     gk_widen_swath(shape, operands, tile.column,
-                   gk_room(operands, gk_paired_words_scratch(shape), 1), surplus);
+                   (int16_t *)gk_room(operands, gk_paired_words_scratch(shape), 1), surplus);
     tile.surplus = surplus;
     for (tile.rows = GK_PAIRED_WORD_ROWS; tile.place + tile.rows <= count;
          tile.place += tile.rows) {

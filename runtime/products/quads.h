@@ -48,8 +48,8 @@ GK_INLINE void gk_put_quad_rows(const gk_shape *shape, const gk_operands *operan
                                 ptrdiff_t count) {
     ptrdiff_t pitch = gk_pitch(shape, 4), terms = gk_term_count(shape);
     uint8_t zero = gk_quad_level(operands->narrow_input, operands->narrow_input.zero);
-    uint32_t *row_sums = gk_room(operands, gk_by_quads_scratch(shape), 0);
-    uint8_t *row = gk_room(operands, gk_by_quads_scratch(shape), 2);
+    uint32_t *row_sums = (uint32_t *)gk_room(operands, gk_by_quads_scratch(shape), 0);
+    uint8_t *row = (uint8_t *)gk_room(operands, gk_by_quads_scratch(shape), 2);
     memset(gk_room(operands, gk_by_quads_scratch(shape), 1), zero, (size_t)pitch);
     for (ptrdiff_t r = 0; r < count; r++, row += pitch) {
         if (terms < pitch)
@@ -98,8 +98,8 @@ GK_INLINE void gk_quad_sums(const gk_shape *shape, const gk_operands *operands, 
 GK_INLINE void gk_run_quad_tile(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, gk_tile tile) {
     const ptrdiff_t swath = (ptrdiff_t)GK_VECTORS * GK_LANES, pitch = gk_pitch(shape, 4);
-    const uint32_t *row_sums = gk_room(operands, gk_by_quads_scratch(shape), 0);
-    const uint8_t *rows = gk_room(operands, gk_by_quads_scratch(shape), 2);
+    const uint32_t *row_sums = (const uint32_t *)gk_room(operands, gk_by_quads_scratch(shape), 0);
+    const uint8_t *rows = (const uint8_t *)gk_room(operands, gk_by_quads_scratch(shape), 2);
     ptrdiff_t advance = shape->prefetches ? gk_least(4 * swath / shape->own_block + 1, 64) : 0;
     gk_sums sums[GK_ROWS * GK_VECTORS];
     tile.advance = (size_t)advance;
@@ -129,7 +129,7 @@ GK_INLINE void gk_run_quad_tile(const gk_shape *shape, const gk_operands *operan
 // The surplus of a column is its sum of z w.
 GK_INLINE void gk_run_quad_rows(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, gk_tile tile) {
-    const uint8_t *zeros = gk_room(operands, gk_by_quads_scratch(shape), 1);
+    const uint8_t *zeros = (const uint8_t *)gk_room(operands, gk_by_quads_scratch(shape), 1);
     gk_sums surplus[GK_VECTORS];
     tile.rows = 1, tile.surplus = surplus;
     gk_clear_sums(tile, surplus);

@@ -22,7 +22,8 @@ GK_INLINE ptrdiff_t gk_wide_swath(size_t bytes) {
                         ptrdiff_t column, void *results) {                                         \
         typedef GK_VECTOR_OF(Type) Vector;                                                         \
         const int vectors = sizeof(Vector) / sizeof(Type) < GK_PANEL ? 2 : 1;                      \
-        const Type *input = operands->narrow_input.data, *weights = operands->narrow_weights.data; \
+        const Type *input = (const Type *)operands->narrow_input.data;                             \
+        const Type *weights = (const Type *)operands->narrow_weights.data;                         \
         Vector sums[GK_ROWS * 2] = {0};                                                            \
         gk_point tap;                                                                              \
         for (tap.z = 0; tap.z < shape->axes[0].taps; tap.z++)                                      \

@@ -102,7 +102,7 @@ typedef struct {
 
 GK_INLINE void gk_keep_product(const void *frame, gk_vector result, ptrdiff_t row, ptrdiff_t column,
                                int lanes) {
-    const gk_products *products = frame;
+    const gk_products *products = (const gk_products *)frame;
     gk_store(products->first + row * products->row_stride + column, result, lanes);
 }
 
@@ -150,8 +150,14 @@ GK_INLINE void gk_multiply_planes(const gk_shape *shape, const gk_operands *oper
                                   float *products, ptrdiff_t column, ptrdiff_t width, int points) {
     const gk_axis unit = {1, 0, 1, 0, 0, 0, 0, 0, 1};
     const gk_axis rows = {shape->block, (shape->depth + 15) / 16 * 16, 1, 0, 0, 0, 0, 0, 1};
-    const gk_shape plane = {{unit, unit, rows}, width,        shape->panel_stride, shape->depth, 1,
-                            GK_PANEL,           shape->block, .prefetches = 1};
+    const gk_shape plane = {.axes = {unit, unit, rows},
+                            .columns = width,
+                            .panel_stride = shape->panel_stride,
+                            .depth = shape->depth,
+                            .depth_stride = 1,
+                            .weight_stride = GK_PANEL,
+                            .block = shape->block,
+                            .prefetches = 1};
     for (int point = 0; point < points; point++) {
         const gk_products frame = {products + point * width, points * width};
         const float *weights =
@@ -171,11 +177,11 @@ GK_INLINE void gk_winograd_of(const gk_shape *shape, const gk_operands *operands
                               int side) {
     const int points = (side + 2) * (side + 2);
     ptrdiff_t padded = gk_divide_up(shape->columns, GK_PANEL) * GK_PANEL;
-    ptrdiff_t width =
-        !padded || GK_LANES < 16 ? GK_PANEL : gk_least(padded & -padded, GK_WINOGRAD_COLUMNS);
+    ptrdiff_t width = !padded || GK_LANES < 16 ? (ptrdiff_t)GK_PANEL
+                                               : gk_least(padded & -padded, GK_WINOGRAD_COLUMNS);
     ptrdiff_t patches = gk_patch_count(shape, side), blocks = gk_divide_up(patches, shape->block);
-    float *inputs = gk_room(operands, gk_winograd_scratch(shape), 0);
-    float *products = gk_room(operands, gk_winograd_scratch(shape), 1);
+    float *inputs = (float *)gk_room(operands, gk_winograd_scratch(shape), 0);
+    float *products = (float *)gk_room(operands, gk_winograd_scratch(shape), 1);
     for (gk_work work = gk_deal(operands, blocks, shape->columns, width); gk_next_block(&work);) {
         ptrdiff_t first = work.block * shape->block;
         if (gk_must_prepare(operands, work.block)) // a short last block repeats its last patch

@@ -77,9 +77,9 @@ GK_INLINE void gk_transform_duo(const gk_shape *shape, const gk_operands *operan
 // Multiplies a tile whose rows are patches of the block, at each of their points.
 GK_INLINE void gk_multiply_patches(const gk_shape *shape, const gk_operands *operands,
                                    gk_tile tile) {
-    uint32_t *results = gk_room(operands, gk_winograd_words_scratch(shape), 0);
-    const int16_t *panels = gk_room(operands, gk_winograd_words_scratch(shape), 1);
-    const int16_t *inputs = gk_room(operands, gk_winograd_words_scratch(shape), 2);
+    uint32_t *results = (uint32_t *)gk_room(operands, gk_winograd_words_scratch(shape), 0);
+    const int16_t *panels = (const int16_t *)gk_room(operands, gk_winograd_words_scratch(shape), 1);
+    const int16_t *inputs = (const int16_t *)gk_room(operands, gk_winograd_words_scratch(shape), 2);
     GK_ROLLED
     for (ptrdiff_t point = 0; point < GK_PATCH_POINTS; point++) {
         const int16_t *terms = inputs + point * gk_input_plane(shape) + tile.row * shape->depth;
@@ -139,8 +139,8 @@ GK_INLINE void gk_finish_patch(const gk_shape *shape, const gk_operands *operand
 GK_INLINE void gk_run_patches(const gk_shape *shape, const gk_operands *operands, gk_finish *finish,
                               gk_tile block) {
     const ptrdiff_t first = block.row, count = block.end - first, column = block.column;
-    const uint32_t *sums = gk_room(operands, gk_winograd_words_scratch(shape), 0);
-    int16_t *panels = gk_room(operands, gk_winograd_words_scratch(shape), 1);
+    const uint32_t *sums = (const uint32_t *)gk_room(operands, gk_winograd_words_scratch(shape), 0);
+    int16_t *panels = (int16_t *)gk_room(operands, gk_winograd_words_scratch(shape), 1);
     ptrdiff_t vectors = gk_least(GK_PATCH_VECTORS, (shape->columns - column - 1) / GK_LANES + 1);
     for (ptrdiff_t duo = 0; duo < shape->depth / 2; duo++)
         for (ptrdiff_t v = 0; v < GK_PATCH_VECTORS; v++)
@@ -167,7 +167,7 @@ GK_INLINE void gk_run_patches(const gk_shape *shape, const gk_operands *operands
 
 GK_INLINE void gk_put_patches(const gk_shape *shape, const gk_operands *operands, ptrdiff_t first,
                               ptrdiff_t count) {
-    int16_t *to = gk_room(operands, gk_winograd_words_scratch(shape), 2);
+    int16_t *to = (int16_t *)gk_room(operands, gk_winograd_words_scratch(shape), 2);
     for (ptrdiff_t k = 0; k < count; k++, to += shape->depth)
         gk_transform_patch(shape, operands, gk_locate_patch(shape, first + k, 2), to);
 }

@@ -142,7 +142,7 @@ GK_INLINE void gk_finish_sums(const gk_operands *operands, gk_finish *finish, gk
 GK_INLINE void gk_run_word_tile(const gk_shape *shape, const gk_operands *operands,
                                 gk_finish *finish, gk_tile tile) {
     ptrdiff_t pitch = gk_pitch(shape, 2), offset = gk_column_duos(shape, tile.column);
-    const int16_t *terms = gk_room(operands, gk_by_duos_scratch(shape), 0);
+    const int16_t *terms = (const int16_t *)gk_room(operands, gk_by_duos_scratch(shape), 0);
     gk_sums sums[GK_ROWS * GK_WORD_VECTORS];
     if (tile.rows == GK_ROWS)
         gk_prefetch_duos(shape, operands,
@@ -192,7 +192,7 @@ GK_INLINE void gk_run_word_tile(const gk_shape *shape, const gk_operands *operan
 
 GK_INLINE void gk_put_word_rows(const gk_shape *shape, const gk_operands *operands, ptrdiff_t first,
                                 ptrdiff_t count) {
-    int16_t *to = gk_room(operands, gk_by_duos_scratch(shape), 0);
+    int16_t *to = (int16_t *)gk_room(operands, gk_by_duos_scratch(shape), 0);
     for (ptrdiff_t r = 0; r < count; r++, to += gk_pitch(shape, 2)) {
         gk_put_row(shape, operands, first + r, to, gk_put_words);
         if (gk_term_count(shape) % 2)

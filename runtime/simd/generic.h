@@ -42,7 +42,7 @@ GK_INLINE void gk_transpose_vectors(gk_vector *square) {
 
 // Elements that are this close are picked out of `stride` whole vectors, the last of which ends
 // with the last element.
-#ifdef __GNUC__
+#if GK_GNU
 #define GK_PICKS(stride, lanes)                                                              \
     (GK_LANES > 1 && (lanes) == GK_LANES && __builtin_constant_p(stride) && (stride) >= 2 && \
      (stride) <= 4)

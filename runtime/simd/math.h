@@ -95,8 +95,8 @@ GK_INLINE gk_vector gk_sine_of(gk_vector x, int quarters) {
         return x;
     }
     gk_vector n = gk_round_even(gk_zero_nan(x) * 0.636619772f);
-    gk_vector r = ((x - n * 0x1.92p+0f) - n * 0x1.fb4p-12f) - n * 0x1.444p-24f;
-    r = r - n * 0x1.68c234p-39f;
+    gk_vector r = ((x - n * 1.5703125f) - n * 0.000483751297f) - n * 7.54953362e-08f;
+    r = r - n * 2.56334407e-12f;
     gk_vector z = r * r;
     gk_vector sine = ((z * -1.95152959e-4f + 8.33216087e-3f) * z - 0.166666546f) * z * r + r;
     gk_vector cosine =

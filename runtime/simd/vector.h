@@ -7,7 +7,7 @@
 
 // GK_LANES floats make a vector. GK_X86 allows the instructions that compilers do not find alone.
 #ifndef GK_LANES
-#if !defined(__GNUC__) || defined(__TINYC__) || (!defined(__clang__) && __GNUC__ < 9)
+#if !GK_GNU || (!defined(__clang__) && __GNUC__ < 9)
 #define GK_LANES 1
 #elif defined(__AVX512F__)
 #define GK_LANES 16
@@ -70,7 +70,7 @@
 #define GK_INDEPENDENT
 #endif
 
-#if defined(__GNUC__)
+#if GK_GNU
 #define GK_KERNEL static __attribute__((noinline))
 #else
 #define GK_KERNEL static

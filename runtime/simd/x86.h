@@ -8,7 +8,7 @@
 #define GK_OWN_LOAD_SOME
 GK_INLINE gk_vector gk_load_some(const float *from, int lanes) {
 #if GK_LANES == 8
-    return __builtin_ia32_maskloadps256((const void *)from, gk_first_lanes(lanes));
+    return __builtin_ia32_maskloadps256((const gk_vector *)from, gk_first_lanes(lanes));
 #else
     return __builtin_ia32_loadups512_mask(from, gk_splat(0), (uint16_t)((1u << lanes) - 1));
 #endif
@@ -164,14 +164,21 @@ GK_INLINE int gk_any(gk_mask mask) {
 #if defined(GK_X86_WORDS) && GK_LANES == 16
 #define GK_OWN_BYTES
 typedef char gk_chars __attribute__((vector_size(64)));
+#ifdef __clang__
+typedef gk_chars gk_chars_in_memory;
+#else
+typedef char gk_chars_in_memory;
+#endif
 GK_INLINE uint64_t gk_first_bytes(ptrdiff_t count) {
     return count >= 64 ? UINT64_MAX : (UINT64_C(1) << count) - 1;
 }
 GK_INLINE gk_sums gk_load_bytes(const void *from, ptrdiff_t count) {
-    return (gk_sums)__builtin_ia32_loaddquqi512_mask(from, (gk_chars){0}, gk_first_bytes(count));
+    return (gk_sums)__builtin_ia32_loaddquqi512_mask((const gk_chars_in_memory *)from,
+                                                     (gk_chars){0}, gk_first_bytes(count));
 }
 GK_INLINE void gk_store_bytes(void *to, gk_sums bytes, ptrdiff_t count) {
-    __builtin_ia32_storedquqi512_mask(to, (gk_chars)bytes, gk_first_bytes(count));
+    __builtin_ia32_storedquqi512_mask((gk_chars_in_memory *)to, (gk_chars)bytes,
+                                      gk_first_bytes(count));
 }
 #endif
 
@@ -206,7 +213,8 @@ GK_INLINE int gk_quantize_at_once(void *to, gk_vector quotient, int zero, int is
     gk_mask whole;
     __asm__("vcvtps2dq %1, %0" : "=v"(whole) : "v"(limited));
     whole = (whole + zero) & (limited == limited); // NOLINT(misc-redundant-expression)
-    __builtin_ia32_pmovdb512mem_mask(to, whole, (uint16_t)((1u << lanes) - 1));
+    typedef char bytes __attribute__((vector_size(16)));
+    __builtin_ia32_pmovdb512mem_mask((bytes *)to, whole, (uint16_t)((1u << lanes) - 1));
     return 1;
 }
 #elif defined(GK_X86_WORDS) && GK_LANES == 8
@@ -226,7 +234,8 @@ GK_INLINE int gk_quantize_at_once(void *to, gk_vector quotient, int zero, int is
                                               __builtin_ia32_vextractf128_si256(whole, 1));
     words += (int16_t)(is_signed ? zero + 128 : zero);
     words = (shorts)__builtin_ia32_packuswb128(words, words);
-    words ^= (int16_t)(is_signed ? -0x7f80 : 0);
+    const int16_t flip = is_signed ? -0x7f80 : 0;
+    words ^= flip;
     memcpy(to, &words, GK_LANES);
     return 1;
 }

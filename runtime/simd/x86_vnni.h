@@ -9,6 +9,8 @@
 #define GK_HAS_QUADS GRAPHCC_VNNI
 #elif defined(__AVX512VNNI__)
 #define GK_HAS_QUADS 1
+#elif defined(_MSC_VER) // whose linker lacks what the builtin reads
+#define GK_HAS_QUADS 0
 #else
 #define GK_HAS_QUADS __builtin_cpu_supports("avx512vnni")
 #endif

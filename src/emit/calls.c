@@ -32,7 +32,8 @@ const char *define_finish(const Kernel *kernel, const Writer *finish, const char
     }
     text_printf(&text->helpers,
                 "typedef struct {\n%s} " KERNEL_NAME "_frame;\n\n%s {\n"
-                "    const " KERNEL_NAME "_frame *frame = data;\n%s%s}\n\n",
+                "    const " KERNEL_NAME "_frame *frame = (const " KERNEL_NAME
+                "_frame *)data;\n%s%s}\n\n",
                 text_string(&members), head, text_string(&locals), text_string(&finish->text));
     return text_string(&values);
 }
@@ -118,11 +119,11 @@ static bool is_costly(Expr finish) {
 static void add_operand(Writer *writer, Text *fields, const char *name, const char *pointer,
                         Expr load, Expr zero) {
     if (load->dtype == DTYPE_FLOAT32)
-        text_printf(fields, ", .%s = %s", name, pointer);
+        text_printf(fields, ", operands.%s = %s", name, pointer);
     else if (!zero)
-        text_printf(fields, ", .narrow_%s = {%s, 0, 0}", name, pointer);
+        text_printf(fields, ", operands.narrow_%s = (gk_narrow){%s, 0, 0}", name, pointer);
     else
-        text_printf(fields, ", .narrow_%s = {%s, %s, (int)%s}", name, pointer,
+        text_printf(fields, ", operands.narrow_%s = (gk_narrow){%s, %s, (int)%s}", name, pointer,
                     load->dtype == DTYPE_INT16 ? "0" : format_of(load)->constant,
                     write_scalar(writer, expr_cast(zero, DTYPE_INT32)));
 }
@@ -130,7 +131,8 @@ static void add_operand(Writer *writer, Text *fields, const char *name, const ch
 static void add_tensor(Writer *writer, Text *fields, const char *name, const Tensor *tensor,
                        bool is_written) {
     if (tensor)
-        text_printf(fields, ", .%s = %s", name, tensor_parameter(writer, tensor, is_written));
+        text_printf(fields, ", operands.%s = %s", name,
+                    tensor_parameter(writer, tensor, is_written));
 }
 
 static void add_blocks(Writer *writer, Text *fields, const Tuning *tuning) {
@@ -138,7 +140,7 @@ static void add_blocks(Writer *writer, Text *fields, const Tuning *tuning) {
     const Tensor *tensors[] = {blocks->scales, blocks->zeros};
     long long first = tuning->first_panel * blocks->scales->shape.at[1]->high * GK_PANEL;
     for (int k = 0; k < COUNT_OF(tensors); k++) {
-        text_printf(fields, ", .block_%s = ", k ? "zeros" : "scales");
+        text_printf(fields, ", operands.block_%s = (gk_narrow)", k ? "zeros" : "scales");
         if (tensors[k])
             text_printf(fields, "{%s + %lld, %s, 0}", tensor_parameter(writer, tensors[k], false),
                         first, find_format(tensors[k]->dtype)->constant);
@@ -149,14 +151,14 @@ static void add_blocks(Writer *writer, Text *fields, const Tuning *tuning) {
 
 static void add_flag(Text *fields, const char *name, bool is_set) {
     if (is_set)
-        text_printf(fields, ", .%s = 1", name);
+        text_printf(fields, ", operands.%s = 1", name);
 }
 
 static void write_operands(Writer *writer, const Kernel *kernel, const char *share, bool has_each) {
     Text fields = {.context = writer->context};
     add_operand(writer, &fields, "input", tensor_parameter(writer, kernel->input->tensor, false),
                 kernel->input, kernel->input_zero);
-    text_printf(&fields, ", .origin = %s", write_index(writer, kernel->input->operands[0]));
+    text_printf(&fields, ", operands.origin = %s", write_index(writer, kernel->input->operands[0]));
     if (kernel->weights) {
         const char *weights = tensor_parameter(writer, kernel->weights->tensor, false);
         weights = format_string(writer->context, "%s + %s", weights,
@@ -176,9 +178,11 @@ static void write_operands(Writer *writer, const Kernel *kernel, const char *sha
     add_flag(&fields, "has_fixed_line", is_fixed_axis(&kernel->geometry.axes[WINDOW_AXES - 1]));
     add_flag(&fields, "is_costly", is_costly(kernel->nest.finish));
     if (has_each && needs_exact_sums(kernel->nest.finish))
-        text_add(&fields, ", .exact_finish = " KERNEL_NAME "_each, .exact_frame = &frame");
-    write_line(writer, "const gk_operands operands = {.frame = &frame, %s%s};", share,
-               text_string(&fields));
+        text_add(&fields,
+                 ", operands.exact_finish = " KERNEL_NAME "_each, operands.exact_frame = &frame");
+    // C++ wants designators in order, and old versions of it want them all.
+    write_line(writer, "gk_operands operands = {0};");
+    write_line(writer, "operands.frame = &frame, %s%s;", share, text_string(&fields));
 }
 
 void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, bool has_each,
@@ -186,22 +190,23 @@ void open_routine_call(Writer *writer, const Kernel *kernel, const char *frame, 
     enum { MANY_BATCHES = 8 }; // from here up, threads take whole batches
     const Nest *nest = &kernel->nest;
     int batch_axes = kernel->tuning->batch_axes;
-    const char *share = !is_shared   ? ".parts = 1"
-                        : batch_axes ? ".part = part, .parts = parts"
-                                     : ".part = part, .parts = parts, .prepared = prepared";
+    const char *share =
+        !is_shared   ? "operands.parts = 1"
+        : batch_axes ? "operands.part = part, operands.parts = parts"
+                     : "operands.part = part, operands.parts = parts, operands.prepared = prepared";
     if (kernel->turns > 1) {
         const char *first =
             is_shared ? format_string(writer->context, "part * %d", kernel->turns) : "0";
         write_open(writer, "for (int turn = %s; turn < %s + %d; turn++)", first, first,
                    kernel->turns);
-        share = format_string(writer->context, ".part = turn, .parts = %s%d",
+        share = format_string(writer->context, "operands.part = turn, operands.parts = %s%d",
                               is_shared ? "parts * " : "", kernel->turns);
         is_shared = false;
     }
     for (int axis = 0; axis < batch_axes; axis++) {
         bool shares = is_shared && nest->box.at[axis]->low >= MANY_BATCHES;
         open_loop(writer, axis, index_constant(nest->pool, 0), nest->box.at[axis], NULL, shares);
-        share = shares ? ".parts = 1" : share;
+        share = shares ? "operands.parts = 1" : share;
         is_shared &= !shares;
     }
     write_shape(writer, &kernel->geometry);

@@ -43,6 +43,9 @@ static const char preamble[] =
     "#include <stddef.h>\n"
     "#include <stdint.h>\n"
     "#include <string.h>\n"
+    "#if defined(__AVR__) && !defined(rintf) // which its library lacks\n"
+    "#define rintf(x) (fabsf(x) < 8388608.0f ? copysignf((float)lrintf(x), x) : (x))\n"
+    "#endif\n"
     "\n"
     "// No pragma stops clang from dropping code in which it sees an infinity, as in a maximum.\n"
     "#if defined(__clang__) && __FINITE_MATH_ONLY__\n"
@@ -64,6 +67,28 @@ static const char preamble[] =
     "#endif\n"
     "\n";
 
+// C++ is told not to mind C's initializers. A namespace lets models share a translation unit.
+static const char cxx_begin[] =
+    "#ifdef __cplusplus\n"
+    "#ifdef __GNUC__\n#pragma GCC diagnostic push\n"
+    "#pragma GCC diagnostic ignored \"-Wmissing-field-initializers\"\n"
+    "#pragma GCC diagnostic ignored \"-Wnarrowing\"\n"
+    "#pragma GCC diagnostic ignored \"-Wpedantic\"\n#endif\n"
+    "#ifdef __clang__\n#pragma clang diagnostic ignored \"-Wc++11-narrowing\"\n"
+    "#pragma clang diagnostic ignored \"-Wc99-designator\"\n#endif\n"
+    "#undef GRAPHCC_ENTER\n#define GRAPHCC_ENTER namespace %s_graphcc {\n#define GRAPHCC_LEAVE }\n"
+    "#else\n#define GRAPHCC_ENTER\n#define GRAPHCC_LEAVE\n#endif\nGRAPHCC_ENTER\n\n";
+static const char cxx_end[] = "\n#ifdef __cplusplus\n}\n}\n"
+                              "#ifdef __GNUC__\n#pragma GCC diagnostic pop\n#endif\n#endif\n";
+
+// The system's headers stay out of that namespace.
+static void append_in_namespace(Text *text, const char *code) {
+    for (const char *line; (line = strstr(code, "\n#include <")); code = strchr(line + 1, '\n'))
+        text_printf(text, "%.*s\nGRAPHCC_LEAVE%.*s\nGRAPHCC_ENTER", (int)(line - code), code,
+                    (int)strcspn(line + 1, "\n") + 1, line);
+    text_add(text, code);
+}
+
 // The user's C may need them as constants.
 static const char postamble[] = "#if defined(__clang__) && __FINITE_MATH_ONLY__\n"
                                 "#pragma pop_macro(\"INFINITY\")\n"
@@ -71,11 +96,12 @@ static const char postamble[] = "#if defined(__clang__) && __FINITE_MATH_ONLY__\
                                 "#endif\n"
                                 "\n";
 
-#define AS_ROW(name, lanes, target, test) {#name, lanes, target, #test},
+#define AS_ROW(name, lanes, target, test, on_windows) {#name, lanes, target, #test, on_windows},
 static const struct Copy {
     const char *name;
     int lanes;
     const char *target, *test;
+    int on_windows;
 } instruction_sets[] = {X86_SETS(AS_ROW)};
 
 // Follows the code that is compiled once for each instruction set, and opens the rest of the file.
@@ -86,12 +112,15 @@ static void append_copies(Text *text, const char *code, const char *guard, const
         "// Where the build does not assume AVX2, this file includes itself to compile the steps\n"
         "// again for AVX2 and AVX-512. Define GRAPHCC_NO_DISPATCH to leave those out.\n"
         "#if defined(__x86_64__) && !defined(__AVX2__) && GK_LANES > 1 && "
-        "!defined(GRAPHCC_NO_DISPATCH)\n#define GRAPHCC_DISPATCH\n#endif\n"
+        "!defined(GRAPHCC_NO_DISPATCH) && \\\n"
+        "    (defined(__OPTIMIZE__) || !defined(__MINGW32__)) // whose gcc cannot align wide "
+        "variables\n"
+        "#define GRAPHCC_DISPATCH\n#endif\n"
         "#ifdef GRAPHCC_DISPATCH\n");
     FOR_EACH (macro, names.macros)
         text_printf(text, "#undef %s\n", macro);
     text_printf(text,
-                "#endif\n\n#ifndef %s\n#ifdef GRAPHCC_DISPATCH\n"
+                "#endif\n\n#ifndef %s\n#ifdef GRAPHCC_DISPATCH\n#undef GRAPHCC_FILE\n"
                 "#ifdef __FILE_NAME__\n#define GRAPHCC_FILE __FILE_NAME__\n"
                 "#else\n#define GRAPHCC_FILE __FILE__\n#endif\n"
                 "#if !__has_include(GRAPHCC_FILE)\n#undef GRAPHCC_FILE\n"
@@ -120,7 +149,11 @@ static void append_copies(Text *text, const char *code, const char *guard, const
 }
 
 static void append_choice(Text *text) {
-    text_add(text, "#ifdef GRAPHCC_DISPATCH\n");
+    text_add(text, "#if defined(GRAPHCC_DISPATCH) && defined(_MSC_VER)\n");
+    for (int k = 0; k < COUNT_OF(instruction_sets); k++)
+        text_printf(text, "    if (IsProcessorFeaturePresent(%d))\n        steps = gk_steps_%s;\n",
+                    instruction_sets[k].on_windows, instruction_sets[k].name);
+    text_add(text, "#elif defined(GRAPHCC_DISPATCH)\n");
     for (int k = 0; k < COUNT_OF(instruction_sets); k++)
         text_printf(text, "    if (%s)\n        steps = gk_steps_%s;\n", instruction_sets[k].test,
                     instruction_sets[k].name);
@@ -130,6 +163,10 @@ static void append_choice(Text *text) {
 static void append_execute(Text *text, int threads, bool dispatches) {
     if (threads > 1)
         text_add(text, "#ifdef _OPENMP\n#include <omp.h>\n#endif\n\n");
+    if (dispatches)
+        text_add(text, "#ifdef _MSC_VER\n#ifdef __cplusplus\nextern \"C\"\n#endif\n"
+                       "__declspec(dllimport) int __stdcall IsProcessorFeaturePresent(unsigned "
+                       "long);\n#endif\n\n");
     text_add(text, "static int graphcc_execute(const graphcc_call *call) {\n"
                    "    int (*steps)(" STEPS_PARAMETERS ") = gk_steps;\n");
     if (dispatches)
@@ -160,14 +197,21 @@ bool append_engine(Text *text, const Schedule *schedule, const char *declaration
                                       (uint32_t)hash_bytes(0, code.data, code.length));
     if (dispatches)
         text_printf(text, "#ifndef %s\n", guard);
-    text_printf(text, "%s%s" CALL_DEFINITION, declarations, preamble);
+    text_printf(text, "%s%s", declarations, preamble);
     append_wrapper_declarations(text, schedule->graph->pool->user_code, false);
-    text_printf(text, "%s%s", dispatches ? "#endif\n\n" : "", text_string(&code));
+    if (name)
+        text_printf(text, cxx_begin, name);
+    text_printf(text, CALL_DEFINITION "%s", dispatches ? "#endif\n\n" : "");
     if (dispatches)
-        append_copies(text, text_string(&code), guard, name);
-    text_add(text, postamble);
-    append_execute(text, schedule->threads, dispatches);
+        append_copies(&code, copy_string(text->context, code.data, code.length), guard, name);
+    text_add(&code, postamble);
+    append_execute(&code, schedule->threads, dispatches);
+    (name ? append_in_namespace : text_add)(text, text_string(&code));
     return dispatches;
+}
+
+void append_in_c_linkage(Text *text, const char *functions) {
+    text_printf(text, "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s%s", functions, cxx_end);
 }
 
 void emit_hosted(const Schedule *schedule, Text *source) {

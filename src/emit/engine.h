@@ -11,5 +11,7 @@
 // #endif, which hides the rest from those copies. `later` is as in Dialect.
 bool append_engine(Text *text, const Schedule *schedule, const char *declarations,
                    const char *later, const char *name);
+// Appends the functions of the API, and ends the namespace that the engine began for C++.
+void append_in_c_linkage(Text *text, const char *functions);
 
 #endif

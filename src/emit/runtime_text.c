@@ -176,13 +176,17 @@ void append_with_runtime(Text *text, Runtime *runtime, const char *code) {
     text_add(text, code);
 }
 
+static bool follows(const char *code, const char *at, const char *mark) {
+    return at >= code + strlen(mark) && starts_with(at - strlen(mark), mark);
+}
+
 RuntimeNames find_runtime_names(Context *context, const char *code) {
     RuntimeNames names = {0};
     Map seen = {0};
-    const char *end = code + strlen(code), *mark = "#define ";
+    const char *end = code + strlen(code);
     for (int wants_all = 0; wants_all <= 1; wants_all++) {
         for (const char *at = code; (at = next_name(at, end)); at += word_length(at)) {
-            bool is_macro = at >= code + strlen(mark) && starts_with(at - strlen(mark), mark);
+            bool is_macro = follows(code, at, "#define ") || follows(code, at, "defined(");
             if (!(is_macro || wants_all) || map_find(&seen, at, word_length(at)))
                 continue;
             map_store(context, &seen, at, word_length(at), at);

@@ -17,7 +17,8 @@ const char *runtime_text(Context *context, const char *name);
 // Appends only the definitions.
 void append_definitions(Text *text, Runtime *runtime, const char *code);
 
-// The distinct gk_ and GK_ names in `code`: those that it defines as macros, and the others.
+// The distinct gk_ and GK_ names in `code`: those that it defines or tests as macros, and the
+// others.
 typedef struct {
     StringList macros, others;
 } RuntimeNames;

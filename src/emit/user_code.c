@@ -14,8 +14,9 @@ void append_wrapper_declarations(Text *text, const UserCode *code, bool is_exter
     if (!code)
         return;
     FOR_EACH (function, code->functions) {
-        text_add(text,
-                 is_extern ? "" : "#ifdef __GNUC__\n__attribute__((unused))\n#endif\nstatic ");
+        text_add(text, is_extern ? ""
+                                 : "#if defined(__GNUC__) || "
+                                   "defined(__clang__)\n__attribute__((unused))\n#endif\nstatic ");
         append_head(text, &function);
         text_add(text, ";\n\n");
     }

@@ -1,6 +1,7 @@
-// Writes the weights: as a file, as a string literal, or as a reference to the file.
+// Writes the weights: as a file, as string literals, or as a reference to the file.
 #include "emit/weights.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -8,7 +9,7 @@
 
 #define MAX_SOURCE_BYTES (INT64_C(32) << 20)
 #define MAX_INCLUDED_BYTES (INT64_C(1) << 30)
-enum { LINE_LENGTH = 4000 };
+enum { PIECE_BYTES = 4096 }; // C99 promises strings of 4,095 characters
 
 WeightsMode emit_weights_mode(const Schedule *schedule, WeightsMode requested) {
     if (requested != WEIGHTS_AUTOMATIC)
@@ -44,46 +45,80 @@ void emit_weights(const Schedule *schedule, Sink sink) {
     sink.write(sink.target, &hash, sizeof hash);
 }
 
-typedef struct {
+// The weights are cut into pieces that end with a zero, so that each is a string, which compilers
+// read far faster than numbers. C++ has no string without that zero.
+typedef struct Cutter {
+    void (*write_piece)(const struct Cutter *cutter, int length);
     Sink sink;
-    char line[LINE_LENGTH + 16];
-    size_t length;
-} Literal;
+    unsigned char bytes[PIECE_BYTES];
+    int length, pieces;
+} Cutter;
 
-static void end_line(Literal *literal) {
-    literal->sink.write(literal->sink.target, literal->line, literal->length);
-    literal->sink.write(literal->sink.target, "\"\n\"", 3);
-    literal->length = 0;
+static void cut_piece(Cutter *cutter) {
+    int length = cutter->length;
+    while (length > PIECE_BYTES / 2 && cutter->bytes[length - 1])
+        length--;
+    length = cutter->bytes[length - 1] ? cutter->length : length;
+    cutter->write_piece(cutter, length);
+    cutter->pieces++;
+    cutter->length -= length;
+    memmove(cutter->bytes, cutter->bytes + length, (size_t)cutter->length);
 }
 
-// Octal escapes have three digits, so that a digit may follow. '?' could start a trigraph.
-static void write_escaped(void *target, const void *data, size_t bytes) {
-    Literal *literal = target;
+static void feed_cutter(void *target, const void *data, size_t bytes) {
+    Cutter *cutter = target;
     for (const unsigned char *byte = data; bytes > 0; byte++, bytes--) {
-        unsigned c = *byte;
-        bool is_plain = (c - ' ' < '\177' - ' ') & (c != '"') & (c != '\\') & (c != '?');
-        char *next = literal->line + literal->length;
-        next[0] = (char)(is_plain ? c : '\\');
-        next[1] = (char)('0' + (c >> 6));
-        next[2] = (char)('0' + (c >> 3 & 7));
-        next[3] = (char)('0' + (c & 7));
-        literal->length += is_plain ? 1 : 4;
-        if (literal->length >= LINE_LENGTH)
-            end_line(literal);
+        cutter->bytes[cutter->length++] = *byte;
+        if (cutter->length == PIECE_BYTES)
+            cut_piece(cutter);
     }
 }
 
-static const char in_source[] = "#ifndef @_WEIGHTS_ATTRIBUTE\n"
-                                "#define @_WEIGHTS_ATTRIBUTE\n"
-                                "#endif\n"
-                                "#ifdef __GNUC__\n"
-                                "__attribute__((aligned(@_WEIGHTS_ALIGN)))\n"
-                                "#endif\n"
-                                "static const union {\n"
-                                "    unsigned char bytes[@_WEIGHTS_BYTES + 1];\n"
-                                "    float floats[1];\n"
-                                "    double alignment;\n"
-                                "} graphcc_weights @_WEIGHTS_ATTRIBUTE = {\n\"";
+static void write_pieces(const Schedule *schedule, Cutter cutter) {
+    emit_weights(schedule, (Sink){feed_cutter, &cutter});
+    while (cutter.length)
+        cut_piece(&cutter);
+}
+
+static void declare_piece(const Cutter *cutter, int length) {
+    char line[64];
+    int size =
+        snprintf(line, sizeof line, "        unsigned char p%d[%d];\n", cutter->pieces, length);
+    cutter->sink.write(cutter->sink.target, line, (size_t)size);
+}
+
+// Octal escapes have three digits, so that a digit may follow. '?' could start a trigraph.
+static void define_piece(const Cutter *cutter, int length) {
+    char line[5 * PIECE_BYTES + 8], *next = line;
+    bool is_string = !cutter->bytes[length - 1];
+    *next++ = is_string ? '"' : '{';
+    for (int k = 0; k < length - is_string; k++) {
+        unsigned c = cutter->bytes[k];
+        bool is_plain =
+            is_string & (c - ' ' < '\177' - ' ') & (c != '"') & (c != '\\') & (c != '?');
+        next[0] = (char)(is_plain ? c : is_string ? '\\' : '0');
+        next[1] = (char)('0' + (c >> 6));
+        next[2] = (char)('0' + (c >> 3 & 7));
+        next[3] = (char)('0' + (c & 7));
+        next[4] = ',';
+        next += is_plain ? 1 : 5 - is_string;
+    }
+    next = stpcpy(next, is_string ? "\",\n" : "},\n");
+    cutter->sink.write(cutter->sink.target, line, (size_t)(next - line));
+}
+
+static const char before_pieces[] = "#ifndef @_WEIGHTS_ATTRIBUTE\n"
+                                    "#define @_WEIGHTS_ATTRIBUTE\n"
+                                    "#endif\n"
+                                    "#if defined(__GNUC__) || defined(__clang__)\n"
+                                    "__attribute__((aligned(@_WEIGHTS_ALIGN)))\n"
+                                    "#endif\n"
+                                    "static const union {\n"
+                                    "    struct {\n";
+static const char before_values[] = "    } pieces;\n"
+                                    "    float floats[1];\n"
+                                    "    double alignment;\n"
+                                    "} graphcc_weights @_WEIGHTS_ATTRIBUTE = {{\n";
 
 // The assembler looks for the file from the working directory, as the compiler did for this one.
 static const char from_file[] =
@@ -111,18 +146,22 @@ static const char from_file[] =
     "#endif\n"
     "__asm__(GRAPHCC_BEGIN \".p2align 6\\n.globl $_packed_weights\\n$_packed_weights:\\n\"\n"
     "        \".incbin \\\"\" __FILE__ \".weights\\\"\\n\" GRAPHCC_END);\n"
-    "extern const unsigned char graphcc_weights[] __asm__(\"$_packed_weights\");\n"
-    "#define GRAPHCC_WEIGHTS graphcc_weights\n\n";
+    "#undef GRAPHCC_BEGIN\n#undef GRAPHCC_END\n"
+    "extern const unsigned char graphcc_weights[] __asm__(\"$_packed_weights\");\n\n";
+
+static void write_prefixed(const Interface *interface, Sink sink, const char *pattern) {
+    Text text = {.context = interface->schedule->graph->context};
+    append_prefixed(&text, interface, pattern);
+    sink.write(sink.target, text.data, text.length);
+}
 
 void emit_embedded_weights(const Interface *interface, Sink sink) {
-    Text text = {.context = interface->schedule->graph->context};
-    append_prefixed(&text, interface, interface->weights == WEIGHTS_SOURCE ? in_source : from_file);
-    sink.write(sink.target, text.data, text.length);
+    write_prefixed(interface, sink,
+                   interface->weights == WEIGHTS_SOURCE ? before_pieces : from_file);
     if (interface->weights != WEIGHTS_SOURCE)
         return;
-    Literal literal = {.sink = sink};
-    emit_weights(interface->schedule, (Sink){write_escaped, &literal});
-    end_line(&literal);
-    const char *end = "\"};\n#define GRAPHCC_WEIGHTS graphcc_weights.bytes\n\n";
-    sink.write(sink.target, end, strlen(end));
+    write_pieces(interface->schedule, (Cutter){.write_piece = declare_piece, sink});
+    write_prefixed(interface, sink, before_values);
+    write_pieces(interface->schedule, (Cutter){.write_piece = define_piece, sink});
+    write_prefixed(interface, sink, "}};\n\n");
 }

@@ -9,7 +9,7 @@ enum { WEIGHT_HASH_BYTES = 8 };
 int64_t weight_file_bytes(const Schedule *schedule);
 uint64_t weight_hash(const Schedule *schedule);
 
-// Prints the definition of GRAPHCC_WEIGHTS, the address of the block, for the embedded modes.
+// Prints the definition of graphcc_weights, the block, for the embedded modes.
 void emit_embedded_weights(const Interface *interface, Sink sink);
 
 #endif

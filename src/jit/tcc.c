@@ -35,7 +35,7 @@ static const char links[] =
 
 InstructionSet best_instruction_set(void) {
     InstructionSet best = SET_BASELINE;
-#define TRY_SET(name, lanes, features, test) best = (test) ? SET_##name : best;
+#define TRY_SET(name, lanes, features, test, ...) best = (test) ? SET_##name : best;
     X86_SETS(TRY_SET)
     return best;
 }

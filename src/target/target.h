@@ -41,10 +41,12 @@ static inline bool target_has(const Pool *pool, Features features) {
     return !(features & ~target_of(pool)->features);
 }
 
-// What a build for plain x86-64 may find at run time, worst first: X(name, lanes, features, test)
+// What a build for plain x86-64 may find at run time, worst first: X(name, lanes, features, test,
+// and the number by which Windows knows it)
 #define X86_SETS(X)                                                                              \
-    X(avx2, 8, "avx2,fma,f16c", __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) \
-    X(avx512, 16, "avx512f,avx512bw,fma", __builtin_cpu_supports("avx512bw"))
+    X(avx2, 8, "avx2,fma,f16c", __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"), \
+      40)                                                                                        \
+    X(avx512, 16, "avx512f,avx512bw,fma", __builtin_cpu_supports("avx512bw"), 41)
 
 // So many eighths of a cache, in bytes.
 static inline int64_t first_cache(const Pool *pool, int eighths) {

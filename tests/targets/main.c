@@ -2,6 +2,7 @@
 // unoptimized one, and between them the builds hold their weights in all three ways.
 #include <float.h>
 #include <math.h>
+#include <stdalign.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -20,9 +21,10 @@
 enum {
     BYTES = PLAIN_WORKSPACE_BYTES + TUNED_WORKSPACE_BYTES + THREADED_WORKSPACE_BYTES +
             STATELESS_WORKSPACE_BYTES + STREAM_WORKSPACE_BYTES + NARROW_WORKSPACE_BYTES +
-            EXACT_WORKSPACE_BYTES + INTEGERS_WORKSPACE_BYTES
+            EXACT_WORKSPACE_BYTES + INTEGERS_WORKSPACE_BYTES + UNPACKED_WORKSPACE_BYTES +
+            BLOCKS_WORKSPACE_BYTES
 };
-static _Alignas(PLAIN_WORKSPACE_ALIGN) unsigned char workspace[BYTES];
+alignas(PLAIN_WORKSPACE_ALIGN) static unsigned char workspace[BYTES];
 
 static int failures;
 #define CHECK(condition) \
@@ -45,7 +47,7 @@ static bool is_close(const float *actual, const float *expected, int count, floa
 }
 
 static bool load_weights(threaded_context *threaded) {
-    static _Alignas(THREADED_WEIGHTS_ALIGN) unsigned char weights[THREADED_WEIGHTS_BYTES];
+    alignas(THREADED_WEIGHTS_ALIGN) static unsigned char weights[THREADED_WEIGHTS_BYTES];
     FILE *file = fopen("build/targets/threaded.c.weights", "rb");
     if (!file)
         return false;
@@ -109,7 +111,7 @@ static void check_narrow_weights(void) {
     CHECK(!stateless_init(&stateless, workspace) &&
           !stateless_run(&stateless, x, h, expected, next));
     CHECK(!narrow_init(&narrow, workspace) && !narrow_run(&narrow, x, h, y, next));
-    CHECK(is_close(y, expected, NARROW_Y_COUNT, 0x1p-9f)); // float16 rounds by 2^-11
+    CHECK(is_close(y, expected, NARROW_Y_COUNT, 1.0f / 512)); // float16 rounds by 2^-11
 }
 
 static void check_integers(void) {

@@ -60,7 +60,7 @@ static void append_lifetime(Text *text, const Interface *interface) {
     append_prefixed(text, interface,
                     interface->weights == WEIGHTS_EXTERN
                         ? "    return status;\n}\n\n"
-                        : "    return status ? status : $_set_weights(context, GRAPHCC_WEIGHTS, "
+                        : "    return status ? status : $_set_weights(context, &graphcc_weights, "
                           "@_WEIGHTS_BYTES);\n}\n\n");
     append_prefixed(text, interface,
                     "const char *$_message(const $_context *context) {\n" DEVICE

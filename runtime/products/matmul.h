@@ -36,6 +36,8 @@ GK_INLINE void gk_multiply_step(const gk_shape *shape, const gk_operands *operan
         factors[v] =
             gk_weight_vector(operands, weights + k * shape->weight_stride +
                                            gk_column_weights(shape, (ptrdiff_t)v * GK_LANES));
+    if (tile->rows == 4 && !operands->has_fixed_line) // or gcc loads them again for each row
+        gk_end_step(factors, tile->vectors);
 
     GK_UNROLL
     for (int r = 0; r < tile->rows; r++) {
@@ -180,9 +182,10 @@ GK_INLINE void gk_matmul_before(const gk_shape *shape, const gk_operands *operan
         return;
     const int is_fixed = operands->has_fixed_rows, unit = is_fixed ? 1 : 2;
     ptrdiff_t across = gk_divide_up(rows, GK_ROWS), units = gk_divide_up(rows, unit);
-    ptrdiff_t low = units / across * unit, taller = units % across;
+    ptrdiff_t each = is_fixed ? units / across : 1 + (units >= 2 * across) + (units >= 3 * across);
+    ptrdiff_t low = each * unit, taller = units - each * across;
     ptrdiff_t tiles = lines * across, blocks = gk_divide_up(tiles, shape->block);
-    ptrdiff_t block = gk_divide_up(tiles, blocks);
+    ptrdiff_t block = shape->block == 1 ? 1 : gk_divide_up(tiles, blocks);
     size_t advance = (size_t)gk_divide_up(GK_PANEL * gk_weight_bytes(operands), block);
     for (gk_work work = gk_deal(operands, blocks, shape->columns, swath); gk_next_block(&work);) {
         for (ptrdiff_t column = work.begin; column < work.end; column += swath) {

@@ -1,4 +1,4 @@
-"""Exports causal audio networks from PyTorch, with time as a named size and a whole signal's result.
+"""Exports causal audio networks from PyTorch, with time as a named size, and their results.
 
 Each is exported by both of PyTorch's exporters. None knows of blocks, but for `amplifier_by_hand`,
 which takes and returns the history of each layer.
@@ -136,7 +136,7 @@ class Demucs(nn.Module):
 
 
 class Encodec(nn.Module):
-    """The encoder and the decoder from transformers, which compute their padding from the length."""
+    """The encoder and the decoder from transformers, whose padding depends on the length."""
 
     def __init__(self, padding: str) -> None:
         super().__init__()

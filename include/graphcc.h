@@ -164,6 +164,39 @@ graphcc_status graphcc_options_set_outputs(graphcc_options *options, const char 
                                            int count, graphcc_error *error);
 void graphcc_options_free(graphcc_options *options);
 
+// Quantizing
+
+// `done` of `total` steps of an activity like "calibrating" are over. Each starts with 0.
+typedef void graphcc_progress(void *target, const char *activity, int done, int total);
+
+typedef struct {
+    // A tensor for each input, with its name. The first axis counts samples: it is the input's
+    // first, or comes before that.
+    const graphcc_tensor *samples;
+    int input_count;
+    int float_count;                // how many of the layers with the largest own error stay float,
+    const char *const *float_names; // besides these, up to a NULL; may be NULL
+    int keeps_float_outputs;
+    graphcc_progress *progress; // may be NULL
+    void *target;
+} graphcc_calibration;
+
+// Makes a model with int8 weights, which have a scale for each channel, and int8 activations.
+// `options` may be NULL; of them "dim", "input", "max-size", "ops" and "signature" count.
+graphcc_status graphcc_quantize(const graphcc_model *model, const graphcc_options *options,
+                                const graphcc_calibration *calibration, graphcc_model **quantized,
+                                graphcc_error *error);
+
+// Errors are root mean squares over the samples, as fractions of that of the float result.
+typedef struct {
+    const char *name, *op; // of a layer; `op` is NULL for an output of the model
+    int stays_float;
+    double own_error;   // with just this layer quantized
+    double total_error; // in the quantized model
+} graphcc_loss;
+// Of a model from graphcc_quantize: each layer, then each float output. NULL past the last.
+const graphcc_loss *graphcc_model_loss(const graphcc_model *model, int position);
+
 // Programs
 
 typedef struct graphcc_program graphcc_program;

@@ -11,6 +11,7 @@ struct graphcc_model {
     Handle handle;
     Model *model;
     bool is_subgraph;
+    LIST(graphcc_loss) losses; // if graphcc_quantize made it
 };
 
 struct graphcc_options {

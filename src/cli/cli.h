@@ -12,7 +12,16 @@
 typedef enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_INTERNAL = 70 } Exit;
 
 // One bit for each command, so that an option can say which take it.
-enum { COMPILE = 1, RUN = 2, VERIFY = 4, BENCH = 8, INSPECT = 16, CONVERT = 32, OPS = 64 };
+enum {
+    COMPILE = 1,
+    RUN = 2,
+    VERIFY = 4,
+    BENCH = 8,
+    INSPECT = 16,
+    CONVERT = 32,
+    OPS = 64,
+    QUANTIZE = 128
+};
 
 typedef struct {
     const char *flag;  // "--dim"
@@ -46,7 +55,7 @@ struct Command {
 };
 
 extern const Command compile_command, run_command, verify_command, bench_command, inspect_command,
-    convert_command, ops_command;
+    convert_command, quantize_command, ops_command;
 
 // options.c
 

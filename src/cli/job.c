@@ -153,6 +153,15 @@ Exit job_feed_operands(Job *job) {
     return exit;
 }
 
+Exit job_name_feeds(Job *job) {
+    for (int k = 0; graphcc_model_input_name(job->model, k); k++)
+        claim_feed(job, graphcc_model_input_name(job->model, k));
+    for (int k = 0; k < job->feed_count; k++)
+        if (!job->feeds[k].input)
+            return complain(EXIT_FAILED, "%s: no input is left for it", job->feeds[k].path);
+    return EXIT_DONE;
+}
+
 static Exit add_examples(Job *job) {
     const char *input = NULL;
     Exit exit = EXIT_DONE;

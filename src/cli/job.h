@@ -39,6 +39,8 @@ Exit job_set_options(Job *job, const Arguments *arguments);
 Exit job_feed(Job *job, const char *input, const char *path);
 // Adds the data in each operand after the first: FILE or NAME=FILE.
 Exit job_feed_operands(Job *job);
+// Gives the data that names no input to the inputs in order. Compiling does so by itself.
+Exit job_name_feeds(Job *job);
 // Compiles, for that data, and prints what --dump asked for.
 Exit job_compile(Job *job, bool runs_once);
 // Makes machine code and the arguments of a run. An input without data is an error, unless

@@ -5,9 +5,9 @@
 
 #include "cli/cli.h"
 
-static const Command *const commands[] = {&compile_command, &run_command,     &verify_command,
-                                          &bench_command,   &inspect_command, &convert_command,
-                                          &ops_command};
+static const Command *const commands[] = {&compile_command,  &run_command,     &verify_command,
+                                          &bench_command,    &inspect_command, &convert_command,
+                                          &quantize_command, &ops_command};
 
 static const Command *find_command(const char *name) {
     for (int k = 0; k < LENGTH_OF(commands); k++)

@@ -14,11 +14,11 @@ enum {
 
 // clang-format off
 static const Option options[] = {
-    {"-o", "FILE", COMPILE | RUN | CONVERT, false, "where to write"},
+    {"-o", "FILE", COMPILE | RUN | CONVERT | QUANTIZE, false, "where to write"},
     {"--name", "PREFIX", COMPILING, true, "prefix of public symbols (default: the file's stem)"},
-    {"--dim", "NAME=SIZE", COMPILING, true, "fix a named size; NAME=LOW..HIGH leaves it to run time"},
-    {"--max-size", "N", COMPILING, true, "bound each size that comes from data"},
-    {"--input", "NAME=TYPE", COMPILING, true, "give an input's type, like 'A=float32[3,4]'"},
+    {"--dim", "NAME=SIZE", COMPILING | QUANTIZE, true, "fix a named size; NAME=LOW..HIGH leaves it to run time"},
+    {"--max-size", "N", COMPILING | QUANTIZE, true, "bound each size that comes from data"},
+    {"--input", "NAME=TYPE", COMPILING | QUANTIZE, true, "give an input's type, like 'A=float32[3,4]'"},
     {"--const", "NAME=FILE", COMPILING, true, "fix an input's value"},
     {"--output", "A,B", COMPILING, true, "keep just these tensors as the outputs"},
     {"--state", "IN=OUT", COMPILING & ~VERIFY, true, "keep output OUT and feed it to input IN on the next call"},
@@ -34,8 +34,8 @@ static const Option options[] = {
     {"--depfile", "FILE", COMPILE, true, "list the files that were read, for Make or Ninja"},
     {"--weight-type", "TYPE", COMPILING, true, "store float32 weights in a narrower type"},
     {"--cpu", "NAME", COMPILING, true, "tune for one kind of CPU (default: any)"},
-    {"--ops", "FILE.c", COMPILING | OPS, true, "use its scalar C functions as elementwise operators"},
-    {"--signature", "PROTOTYPE", COMPILING | OPS, true, "state one of them, when there is no libclang"},
+    {"--ops", "FILE.c", COMPILING | OPS | QUANTIZE, true, "use its scalar C functions as elementwise operators"},
+    {"--signature", "PROTOTYPE", COMPILING | OPS | QUANTIZE, true, "state one of them, when there is no libclang"},
     {"--max-workspace", "BYTES", COMPILING, true, "give up speed until the workspace fits"},
     {"-Os", NULL, COMPILING, true, "small code and weights, for microcontrollers"},
     {"-O0", NULL, COMPILING, true, "run no optional passes"},
@@ -51,6 +51,9 @@ static const Option options[] = {
     {"--per-node", NULL, VERIFY, false, "find the first node that leaves the evaluator"},
     {"--profile", NULL, BENCH, false, "time each kernel"},
     {"--dot", NULL, INSPECT, false, "print the kernels as a Graphviz graph"},
+    {"--keep-float", "N", QUANTIZE, false, "leave in float the N layers with the largest own error"},
+    {"--float-layer", "NAME", QUANTIZE, false, "leave this one in float; may be repeated"},
+    {"--float-outputs", NULL, QUANTIZE, false, "do not round the outputs"},
     {"--markdown", NULL, OPS, false, "print the operator manual"},
     {"--schema", NULL, OPS, false, "print a JSON Schema of graph files, for editors"},
 };

@@ -57,6 +57,40 @@ static ValueList build_nodes(Scope *scope, StringList outputs) {
     return scope_build(scope, needed);
 }
 
+typedef struct {
+    Scope *scope;
+    StringList outputs;
+    ValueList values;
+} Attempt;
+
+static void attempt_nodes(void *argument) {
+    Attempt *attempt = argument;
+    attempt->values = build_nodes(attempt->scope, attempt->outputs);
+}
+
+// A node may fail on a stream's whole signal though it takes a block, and the message then says so.
+static ValueList build_stream(Scope *scope, StringList outputs) {
+    Context *context = scope->build->context;
+    Attempt attempt = {scope, .outputs = outputs};
+    if (context_try(context, attempt_nodes, &attempt))
+        return attempt.values;
+    if (context->failure != FAILURE_INPUT)
+        fail_again(context);
+    const char *message = format_string(context, "%s", context->message);
+    BuildOptions options = *scope->build->options;
+    options.stream_size = NULL, options.results = NULL;
+    Build build = build_new(context, &options);
+    attempt.scope = &(Scope){.build = &build, .model = scope->model};
+    bool takes_block = context_try(context, attempt_nodes, &attempt);
+    if (!takes_block && context->failure == FAILURE_MEMORY)
+        fail_again(context);
+    context->place = NULL;
+    fail(context, "%s%s", message,
+         takes_block
+             ? "\nit cannot be streamed, since it does not take a whole signal of any length"
+             : "");
+}
+
 static void build_again(void *argument) {
     Scope *scope = argument;
     build_nodes(scope,
@@ -127,7 +161,7 @@ Graph *build_graph(Context *context, const Model *model, const BuildOptions *giv
     if (!wanted.count)
         fail(context, "the model has no outputs");
     StringList outputs = with_state_outputs(&scope, wanted);
-    ValueList values = build_nodes(&scope, outputs);
+    ValueList values = (options->stream_size ? build_stream : build_nodes)(&scope, outputs);
     if (options->last_size)
         keep_last_positions(&scope, outputs, values);
     check_sizes_used(&build);

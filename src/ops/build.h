@@ -30,6 +30,7 @@ typedef struct {
     const char *name;
     const Origin *origin;
     Tensor *tensor;
+    const ModelNode *node; // NULL for one of the model's constants
 } NodeResult;
 typedef LIST(NodeResult) NodeResultList;
 
@@ -52,6 +53,7 @@ typedef struct {
     const UserCode *user_code;   // --ops, or NULL
     const struct Target *target; // NULL unless it is a GPU, for which builders avoid procedures
     NodeResultList *results;     // unless NULL, collects them in the order that they are built
+    bool lists_constants;        // among those too
 } BuildOptions;
 
 Graph *build_graph(Context *context, const Model *model, const BuildOptions *options);

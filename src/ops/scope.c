@@ -131,11 +131,13 @@ void require_supported(const Scope *scope, ModelNodeList nodes) {
     fail(context, "%s", text_string(&text));
 }
 
-static void record_result(const Scope *scope, const char *name, const Origin *origin) {
+static void record_result(const Scope *scope, const char *name, const Origin *origin,
+                          const ModelNode *node) {
     NodeResultList *results = scope->build->options->results;
     const Value *value = scope_find(scope, name);
-    if (results && !scope->outer && value->kind == VALUE_TENSOR && !value->tensor->is_static)
-        PUSH(scope->build->context, *results, ((NodeResult){name, origin, value->tensor}));
+    if (results && !scope->outer && value->kind == VALUE_TENSOR &&
+        (!value->tensor->is_static || scope->build->options->lists_constants))
+        PUSH(scope->build->context, *results, ((NodeResult){name, origin, value->tensor, node}));
 }
 
 static void define_outputs(Scope *scope, const Call *call) {
@@ -149,7 +151,7 @@ static void define_outputs(Scope *scope, const Call *call) {
         if (value.kind == VALUE_TENSOR)
             require_rank_limit(call->context, value.tensor->shape.rank);
         scope_define(scope, name, value);
-        record_result(scope, name, call->graph->origin);
+        record_result(scope, name, call->graph->origin, call->node);
     }
 }
 
@@ -207,6 +209,7 @@ ValueList scope_build(Scope *scope, StringList wanted) {
         const ModelConstant *constant = &scope->model->constants.items[k];
         scope_define(scope, constant->name,
                      tensor_value(tensor_of_array(graph->pool, &constant->array)));
+        record_result(scope, constant->name, NULL, NULL);
     }
     FOR_EACH (node, nodes)
         scope_build_node(scope, node);

@@ -3,7 +3,8 @@
 
 CONTEXT_TEST(usage, every_command_has_help_with_examples) {
     Folder folder = folder_new(context);
-    const char *commands[] = {"", "compile", "run", "verify", "bench", "inspect", "convert"};
+    const char *commands[] = {"",      "compile", "run",     "verify",
+                              "bench", "inspect", "convert", "quantize"};
     for (int k = 0; k < COUNT_OF(commands); k++) {
         const char *help = shell_ok(folder, "graphcc %s --help", commands[k]);
         EXPECT_CONTAINS(help, "Examples:\n  graphcc ");

@@ -11,6 +11,7 @@ build/tests/gpu
 build/tests/random --filter random/gpu
 build/tests/quantized --filter blocks/on_a_gpu
 build/tests/cli --filter caches/run_on_each_engine
+build/tests/cli --filter stream/on_a_gpu
 build/samples/digits_opencl samples/digits/images.txt | grep '^357 of 360'
 
 # It reports on standard error, and leaves the status alone.
@@ -32,6 +33,7 @@ fi
 for area in ops tile onnx tflite; do build/tests/$area --filter '*/on_a_gpu'; done
 $python tests/conformance/conformance.py --gpu opencl
 $python tests/conformance/random_sizes.py 1..100 --engine opencl
+$python tests/conformance/random_streams.py 1..100 --engine opencl
 for model in build/zoo/*/model.onnx; do
     build/graphcc verify --engine opencl "$(dirname "$model")"
 done

@@ -12,6 +12,7 @@ static struct {
     bool is_on;
     long count;  // of allocations
     long doomed; // the number of the one that fails; 0 for none
+    long step;   // between those that are tried, if not every one is
     void *live[MAX_LIVE_BLOCKS];
     int live_count;
 } watch;
@@ -65,7 +66,7 @@ typedef graphcc_status Scenario(const char *folder, graphcc_error *error);
 
 static void fail_each_allocation(Scenario *scenario, const char *folder) {
     int files = count_entries(folder), descriptors = count_entries("/proc/self/fd");
-    for (long doomed = 1;; doomed++) {
+    for (long doomed = 1;; doomed += watch.step ? watch.step : 1) {
         graphcc_error error;
         watch.count = 0;
         watch.doomed = doomed;
@@ -110,6 +111,25 @@ CONTEXT_TEST(memory, every_allocation_of_a_jit_may_fail) {
 
 CONTEXT_TEST(memory, every_allocation_of_emitting_may_fail) {
     fail_each_allocation(compile_onnx, folder_new(context).path);
+}
+
+static graphcc_status quantize(const char *folder, graphcc_error *error) {
+    (void)folder;
+    float x[2][2] = {{1, 2}, {3, -1}};
+    graphcc_calibration calibration = {&(graphcc_tensor){"x", "float32", 2, {2, 2}, x, sizeof x},
+                                       .input_count = 1};
+    graphcc_model *model = NULL, *quantized = NULL;
+    graphcc_status status =
+        graphcc_model_load_memory(cycle_model, strlen(cycle_model), NULL, &model, error);
+    status = status ? status : graphcc_quantize(model, NULL, &calibration, &quantized, error);
+    graphcc_model_free(model);
+    graphcc_model_free(quantized);
+    return status;
+}
+
+CONTEXT_TEST(memory, allocations_of_quantizing_may_fail) {
+    watch.step = 17; // it compiles five times
+    fail_each_allocation(quantize, folder_new(context).path);
 }
 
 Test(memory, a_run_allocates_nothing) {

@@ -13,7 +13,8 @@ static const char sample_output[] = "softmax of row 0: 0.844 0.114 0.042\n"
 CONTEXT_TEST(linking, only_public_names_are_exported) {
     shell_ok(folder_new(context),
              "grep -o 'graphcc_[a-z_]*(' \"$ROOT/include/graphcc.h\" | tr -d '(' |"
-             "grep -v -x -e graphcc_writer -e graphcc_observer | sort -u >declared &&"
+             "grep -v -x -e graphcc_writer -e graphcc_observer -e graphcc_progress | sort -u "
+             ">declared &&"
              "nm -j -g --defined-only \"$ROOT/build/libgraphcc.a\" | sort | diff - declared &&"
              "nm -j -D --defined-only \"$ROOT/build/libgraphcc.so\" | sort | diff - declared");
 }

@@ -125,7 +125,7 @@ def check(path: Path, engines: list[str], kept: dict[str, np.ndarray]) -> str:
         engine: lambda engine=engine: run_engine(path, engine, [], calls, expected)
         for engine in engines
     }
-    attempts["-Os"] = lambda: run_engine(path, "tcc", ["--Os=1"], calls, expected)
+    attempts["-Os"] = lambda: run_engine(path, "tcc", ["--Os"], calls, expected)
     if "evaluator" in engines:
         attempts["evaluator"] = lambda: run_evaluator(path, calls)
     if all(x.shapeSignature is not None and x.shapeSignature[0] < 0 for x in inputs):

@@ -45,6 +45,13 @@ CONTEXT_TEST(corners, small_quotients) {
         VECTOR(DTYPE_INT8, int8_t, 0, 0, 0, 0, 1, -2, 3));
 }
 
+CONTEXT_TEST(corners, an_output_scale_near_zero) {
+    expect_result(
+        context,
+        "{'op':'tflite.MUL','inputs':['x',3],'outputs':['y'],'attrs':{'scales':[1,1,1e-42]}}",
+        VECTOR(DTYPE_INT16, int16_t, -1, 0, 4096), VECTOR(DTYPE_INT16, int16_t, -32768, 0, 32767));
+}
+
 // The loop starts at 0 and x, and runs while the first is below 10.
 static const char *loop_of(Context *context, const char *step, const char *result) {
     return format_string(

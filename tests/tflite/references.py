@@ -81,9 +81,16 @@ def widen_weights(model: schema.ModelT) -> None:
         graph.operators = [op for op in graph.operators or [] if op.opcodeIndex >= 0]
 
 
+def require_usual_scales(model: schema.ModelT) -> None:
+    for given in (tensor.quantization for tensor in model.subgraphs[0].tensors):
+        if given is not None and given.scale is not None and max(given.scale, default=1) < 1e-30:
+            raise RuntimeError("a scale is nearly 0, so that a shift is undefined")
+
+
 def run_micro(model: schema.ModelT, calls: Calls) -> Calls:
     if "SLICE" in operators(model, 1):
         raise RuntimeError("TFLite Micro has no shapes that change in a loop")
+    require_usual_scales(model)
     interpreter = runtime.Interpreter.from_bytes(pack(model), arena_size=32 << 20)
     results = []
     for inputs in calls:
@@ -104,6 +111,7 @@ def load_litert(model: schema.ModelT) -> Interpreter:
 
 
 def run_litert(model: schema.ModelT, calls: Calls) -> Calls:
+    require_usual_scales(model)
     interpreter, graph, results = load_litert(model), model.subgraphs[0], []
     for op in graph.operators:
         is_signed = (

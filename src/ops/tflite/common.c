@@ -68,14 +68,24 @@ Expr centred(Expr level, Encoding encoding) {
     return expr_subtract(level, expr_like(level, encoding.zero));
 }
 
+// The converter gives a tensor that was 0 in every sample a scale near 0. TFLite Micro's shift is
+// then undefined.
+bool saturates_all(Expr value, double ratio) {
+    return ratio >= (value->dtype == DTYPE_INT64 ? 0x1p15 : 0x1p31);
+}
+
 Expr rescaled(Expr value, double ratio) {
+    if (saturates_all(value, ratio)) {
+        Expr sign =
+            expr_cast(formula_clip(value, expr_like(value, -1), expr_like(value, 1)), DTYPE_INT32);
+        return expr_multiply(sign, expr_like(sign, 0x1p30));
+    }
     if (!isfinite(ratio))
         fail(value->pool->context, "the scales are in a ratio of %g, which integers cannot apply",
              ratio);
     FixedScale scale = fixed_scale(ratio);
-    if (ratio == 1 && value->dtype == DTYPE_INT32)
-        return value;
-    return expr_rescale_by(value, &scale, 1, NULL);
+    return ratio == 1 && value->dtype == DTYPE_INT32 ? value
+                                                     : expr_rescale_by(value, &scale, 1, NULL);
 }
 
 static Expr limited(Expr value, int64_t low, int64_t high, DType dtype) {

@@ -40,6 +40,8 @@ void require_levels_within(const Call *call, int bits);
 Expr centred(Expr level, Encoding encoding);
 // An int32 or an int64 times a ratio of scales, as int32.
 Expr rescaled(Expr value, double ratio);
+// Whether that ratio takes every value but 0 past any level.
+bool saturates_all(Expr value, double ratio);
 // An integer as a narrower type, whose limits it saturates at.
 Expr saturated(Expr value, DType dtype);
 // The nearest level to a real number, with ties away from the zero point. It saturates.

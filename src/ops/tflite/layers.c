@@ -46,17 +46,19 @@ static Expr rescale_channels(const Call *call, Encoding x, Expr sum, Shape shape
     require_float(scales, "the weights' scales");
     require_shape(call->graph, scales, "the weights' scales", TUPLE(shape.at[shape.rank - 1]));
     int64_t count = shape_max_count(scales->shape);
-    FixedScale *ratios = NEW(call->context, FixedScale, count + 1);
-    double y_scale = output_encoding(call).scale;
+    FixedScale *ratios = NEW(call->context, FixedScale, count);
+    double y_scale = output_encoding(call).scale, least = INFINITY;
     for (int64_t k = 0; k < count; k++) {
         double scale = scalar_read(scales->data, scales->dtype, k).real;
         double ratio = x.scale * scale / y_scale;
         if (ratio < 0 || !isfinite(ratio))
             fail(call->context, "the weights have a scale of %g, which is out of range", scale);
         ratios[k] = fixed_scale(ratio);
+        least = fmin(least, ratio);
     }
-    return expr_rescale_by(sum, ratios, count ? count : 1,
-                           shape_variables(shape).at[shape.rank - 1]);
+    if (saturates_all(sum, least))
+        return rescaled(sum, least);
+    return expr_rescale_by(sum, ratios, count, shape_variables(shape).at[shape.rank - 1]);
 }
 
 // Adds the bias along the last axis, and brings the sums to the output.

@@ -10,14 +10,16 @@ static bool is_state(const Graph *graph, Expr e) {
     return false;
 }
 
-static void unscale(const Graph *graph, Nest *nest, const Uses *uses, int side) {
-    Expr load = nest->body->operands[side];
-    load = load->op == OP_CAST ? load->operands[0] : load;
+static Expr through_map(Expr e, const Uses *uses) {
+    Expr load = e->op == OP_CAST ? e->operands[0] : e;
     NodeList writers = load->op == OP_LOAD ? uses[load->tensor->id].writers : (NodeList){0};
-    if (writers.count != 1 || writers.items[0]->kind != NODE_NEST ||
-        !nest_is_map(&writers.items[0]->nest) || !nest_is_whole(&writers.items[0]->nest))
-        return;
-    Expr value = load_through(load, &writers.items[0]->nest), scale = NULL;
+    bool is_map = writers.count == 1 && writers.items[0]->kind == NODE_NEST &&
+                  nest_is_map(&writers.items[0]->nest) && nest_is_whole(&writers.items[0]->nest);
+    return is_map ? load_through(load, &writers.items[0]->nest) : e;
+}
+
+static void unscale(const Graph *graph, Nest *nest, const Uses *uses, int side) {
+    Expr value = through_map(nest->body->operands[side], uses), scale = NULL;
     value =
         value->op == OP_CAST && dtype_info(value->dtype)->bits == 16 ? value->operands[0] : value;
     if (value->op == OP_MULTIPLY)

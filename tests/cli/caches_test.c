@@ -117,6 +117,24 @@ CONTEXT_TEST(caches, grow_where_an_operator_is_told_to_put_its_rows) {
                     "cache  past.k");
 }
 
+// For one query, the scaling of the keys is fused into their product.
+CONTEXT_TEST(caches, are_read_in_place_though_the_model_scales_them) {
+    static const char scaled[] =
+        "{'graphcc': 1, 'inputs': [" TENSOR("q", "float32", "[1, 2, 1, 16]") "," CACHE(
+            "past.k") "],"
+                      " 'nodes': [{'op': 'concatenate', 'inputs': ['past.k', 'q'], 'outputs': "
+                      "['present.k'], 'attrs': {'axis': 2}},"
+                      " {'op': 'multiply', 'inputs': ['present.k', 0.3], 'outputs': ['k']},"
+                      " {'op': 'matmul', 'inputs': ['q', 'k'], 'outputs': ['y'], 'attrs': "
+                      "{'transpose_b': true}}],"
+                      " 'outputs': ['y', 'present.k']}";
+    Folder folder = sample_folder(context);
+    folder_write_json(folder, "scaled.json", scaled);
+    const char *listing =
+        shell_ok(folder, "graphcc inspect scaled.json --dim past=0..1023 " STATE "--dump caches");
+    EXPECT_CONTAINS(listing, "input past.k: float32[1, 2, 64, 16, 16]");
+}
+
 CONTEXT_TEST(caches, give_just_the_last_position) {
     Folder folder = cache_folder(context);
     shell_ok(folder, "graphcc attention.json " SIZES STATE "--last n --verify-ir -o model.c");

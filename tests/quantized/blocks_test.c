@@ -111,7 +111,7 @@ CONTEXT_TEST(blocks, on_a_gpu) {
 
 CONTEXT_TEST(blocks, may_meet_rows_that_no_nest_makes) {
     Graph *graph = sketched(
-        context, (Sketch){"x:5,256", "w:256,64", "s = cumsum x {'axis': 1}; y = matmul s w", "y"});
+        context, (Sketch){"x:5,1,4", "a:24,4 b:24,8 w:8,16", "s = gru x a b; y = matmul s w", "y"});
     expect_compiles_within(graph, &(PassOptions){0}, ENGINE_TCC, NULL, 1e-5);
 }
 

@@ -12,7 +12,7 @@
 #define GK_THUMB 0
 #elif !defined(__thumb2__)
 #define GK_THUMB (__ARM_ARCH_PROFILE == 'M')
-#elif !defined(__ARM_FEATURE_SIMD32) || !defined(__ARM_FEATURE_UNALIGNED)
+#elif !defined(__ARM_FEATURE_SIMD32)
 #define GK_THUMB 2
 #elif !defined(__ARM_FEATURE_MVE)
 #define GK_THUMB 3
@@ -76,7 +76,7 @@ GK_NAKED_DOTS(gk_m0_pair_of_words, GK_M0_PAIR(GK_M0_WORD, "ldrsh", "2"))
 #endif
 
 // A Cortex-M3 has a multiply-add for each term.
-#if GK_THUMB == 2
+#if GK_THUMB == 2 || GK_THUMB == 3
 #define GK_M3_ONE(column, sum) \
     "ldrsb r8, [r1, #\\k + " column "]; mla " sum ", r8, r12, " sum "\n"
 #define GK_M3_QUAD(load, size) \
@@ -105,7 +105,7 @@ GK_NAKED_DOTS(gk_m3_pair_of_words, GK_M3_PAIR("ldrsh", "2"))
 
 // The DSP extension multiplies two pairs of words at once. A quad of bytes widens to its even terms
 // and its odd ones. A pair of rows is in that form already, a quad of each in turn, at rows[0].
-#if GK_THUMB >= 3
+#if GK_THUMB == 3
 #define GK_DSP_ONE(weights, sum) \
     "sxtb16 r3, " weights "; smlad " sum ", r8, r3, " sum "\n" \
     "sxtb16 r3, " weights ", ror #8; smlad " sum ", r9, r3, " sum "\n"
@@ -132,8 +132,8 @@ GK_NAKED_DOTS(gk_dsp_pair,
     "ldm sp, {r0, r1, lr}; adds r1, #8\n" GK_DSP_HALF("8") "add sp, #16; pop {r4-r11, pc}\n")
 #endif
 
-// Helium takes 16 terms at once, and parts the columns as it loads them. Its sums must be in even
-// registers. `second` keeps or drops what is for the second row.
+// Helium takes 16 bytes at once, and parts the columns as it loads them. Words, and the last bytes,
+// go by quads. Its sums must be in even registers. `second` keeps or drops the second row's code.
 #if GK_THUMB == 4
 #define GK_HELIUM_KEEP(code) code
 #define GK_HELIUM_DROP(code)
@@ -143,23 +143,29 @@ GK_NAKED_DOTS(gk_dsp_pair,
 #define GK_HELIUM_FOUR(second, upper, lower) \
     "vldrb.s32 q2, [r1], #4; vmlava.s32 " upper ", q0, q2\n" \
     second("vmlava.s32 " lower ", q1, q2\n")
-#define GK_HELIUM_DOTS(second) \
-    "push {r4-r11, lr}; vpush {d8-d9}; mov r11, r3; ldm r0, {r3, r5}\n" \
-    "and r9, r2, #3; lsrs r7, r2, #2; movs r0, #0; movs r2, #0; movs r4, #0; movs r6, #0\n" \
-    second("mov r8, r0; mov r10, r0; mov r12, r0; mov lr, r0\n") "cbz r7, 2f\n" \
+#define GK_HELIUM_BYTES(second) \
+    "lsrs r7, r9, #2; and r9, #3; beq 2f\n" \
     "1: vld40.32 {q0, q1, q2, q3}, [r1]; vld41.32 {q0, q1, q2, q3}, [r1]\n" \
     "vld42.32 {q0, q1, q2, q3}, [r1]; vld43.32 {q0, q1, q2, q3}, [r1]!\n" \
     GK_HELIUM_SIXTEEN("r3", "r0", "r2", "r4", "r6") \
     second(GK_HELIUM_SIXTEEN("r5", "r8", "r10", "r12", "lr")) "subs r7, #1; bne 1b\n" \
-    "2: movs r7, r9; beq 4f\n" \
-    "3: vldrb.s32 q0, [r3], #4\n" second("vldrb.s32 q1, [r5], #4\n") \
+    "2: cmp r9, #0; beq 4f\n"
+#define GK_HELIUM_DOTS(second, sixteens, load, size) \
+    "push {r4-r11, lr}; vpush {d8-d9}; mov r11, r3; ldm r0, {r3, r5}; mov r9, r2\n" \
+    "movs r0, #0; movs r2, #0; movs r4, #0; movs r6, #0\n" \
+    second("mov r8, r0; mov r10, r0; mov r12, r0; mov lr, r0\n") sixteens \
+    "3:" load " q0, [r3], #4 * " size "\n" second(load " q1, [r5], #4 * " size "\n") \
     GK_HELIUM_FOUR(second, "r0", "r8") GK_HELIUM_FOUR(second, "r2", "r10") \
     GK_HELIUM_FOUR(second, "r4", "r12") GK_HELIUM_FOUR(second, "r6", "lr") \
-    "subs r7, #1; bne 3b\n" \
+    "subs r9, #1; bne 3b\n" \
     "4: stm r11, {r0, r2, r4, r6}\n" second("add r11, #128; stm r11, {r8, r10, r12, lr}\n") \
     "vpop {d8-d9}; pop {r4-r11, pc}\n"
-GK_NAKED_DOTS(gk_helium_row_of_bytes, GK_HELIUM_DOTS(GK_HELIUM_DROP))
-GK_NAKED_DOTS(gk_helium_pair_of_bytes, GK_HELIUM_DOTS(GK_HELIUM_KEEP))
+GK_NAKED_DOTS(gk_helium_row_of_bytes,
+              GK_HELIUM_DOTS(GK_HELIUM_DROP, GK_HELIUM_BYTES(GK_HELIUM_DROP), "vldrb.s32", "1"))
+GK_NAKED_DOTS(gk_helium_pair_of_bytes,
+              GK_HELIUM_DOTS(GK_HELIUM_KEEP, GK_HELIUM_BYTES(GK_HELIUM_KEEP), "vldrb.s32", "1"))
+GK_NAKED_DOTS(gk_helium_row_of_words, GK_HELIUM_DOTS(GK_HELIUM_DROP, "", "vldrh.s32", "2"))
+GK_NAKED_DOTS(gk_helium_pair_of_words, GK_HELIUM_DOTS(GK_HELIUM_KEEP, "", "vldrh.s32", "2"))
 #endif
 
 // A gk_tap_sums has its first address in r0, its offsets in r1, its taps in r2 and its weights in r3.
@@ -208,23 +214,23 @@ GK_NAKED_DOTS(gk_helium_pair_of_bytes, GK_HELIUM_DOTS(GK_HELIUM_KEEP))
     "3: vpop {d8-d11}; pop {r4-r7, pc}\n"
 #endif
 
-#if GK_THUMB == 2
+#if GK_THUMB == 2 || GK_THUMB == 3
 GK_NAKED_TAPS(gk_thumb_taps_of_int8, GK_M3_TAPS("ldrsb", "1"))
 GK_NAKED_TAPS(gk_thumb_taps_of_uint8, GK_M3_TAPS("ldrb", "1"))
-GK_NAKED_TAPS(gk_thumb_taps_of_int16, GK_M3_TAPS("ldrsh", "2"))
-#elif GK_THUMB == 3
-GK_NAKED_TAPS(gk_thumb_taps_of_int8, GK_DSP_TAPS("sxtb16"))
-GK_NAKED_TAPS(gk_thumb_taps_of_uint8, GK_DSP_TAPS("uxtb16"))
 GK_NAKED_TAPS(gk_thumb_taps_of_int16, GK_M3_TAPS("ldrsh", "2"))
 #elif GK_THUMB == 4
 GK_NAKED_TAPS(gk_thumb_taps_of_int8, GK_HELIUM_TAPS("vldrb.s32", "1"))
 GK_NAKED_TAPS(gk_thumb_taps_of_uint8, GK_HELIUM_TAPS("vldrb.u32", "1"))
 GK_NAKED_TAPS(gk_thumb_taps_of_int16, GK_HELIUM_TAPS("vldrh.s32", "2"))
 #endif
+#if GK_THUMB == 3
+GK_NAKED_TAPS(gk_dsp_taps_of_int8, GK_DSP_TAPS("sxtb16"))
+GK_NAKED_TAPS(gk_dsp_taps_of_uint8, GK_DSP_TAPS("uxtb16"))
+#endif
 
 // Puts a row in the form that gk_dsp_pair reads. This has a row in r0, the place of its first quad
 // in r1, and its quads in r2.
-#if GK_THUMB >= 3
+#if GK_THUMB == 3
 #define GK_DSP_WIDEN(name, load) \
     static __attribute__((naked, unused)) void name(__attribute__((unused)) const void *row, \
         __attribute__((unused)) char *to, __attribute__((unused)) ptrdiff_t quads) { \

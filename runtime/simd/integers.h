@@ -151,6 +151,9 @@ GK_INLINE gk_ints gk_ints_max(gk_ints a, gk_ints b) {
     return a > b ? a : b;
 #elif defined(GK_HELIUM)
     return vmaxq_s32(a, b);
+#elif defined(GK_X86_WORDS) && GK_LANES >= 8
+    __asm__("vpmaxsd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
 #else
     return b ^ ((a ^ b) & (a > b));
 #endif
@@ -161,6 +164,9 @@ GK_INLINE gk_ints gk_ints_min(gk_ints a, gk_ints b) {
     return a < b ? a : b;
 #elif defined(GK_HELIUM)
     return vminq_s32(a, b);
+#elif defined(GK_X86_WORDS) && GK_LANES >= 8
+    __asm__("vpminsd %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
 #else
     return b ^ ((a ^ b) & (a < b));
 #endif
@@ -209,6 +215,12 @@ GK_INLINE gk_ints gk_product_by_halves(gk_ints a, gk_ints b, int bits) {
 GK_INLINE gk_ints gk_ints_upper_multiply(gk_ints a, gk_ints b) {
 #if defined(GK_HELIUM)
     return vrmulhq_s32(a, b);
+#elif defined(GK_X86_WORDS) && GK_LANES >= 8
+    typedef uint64_t pairs __attribute__((vector_size(GK_LANES * 4)));
+    pairs even, odd;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(even) : "v"(a), "v"(b));
+    __asm__("vpmuldq %2, %1, %0" : "=v"(odd) : "v"((pairs)a >> 32), "v"((pairs)b >> 32));
+    return (gk_ints)((even + 0x80000000) >> 32 | ((odd + 0x80000000) & 0xffffffff00000000));
 #elif GK_INTS > 1 || (defined(__thumb__) && !defined(__thumb2__))
     return gk_product_by_halves(a, b, 32);
 #elif defined(__GNUC__) && defined(__ARM_FEATURE_SIMD32)

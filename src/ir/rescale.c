@@ -74,7 +74,8 @@ Expr expr_rescale_by(Expr value, const FixedScale *scales, int64_t count, Index 
         multipliers[k] = is_wide ? within((multiplier + 32768) >> 16, INT16_MIN, INT16_MAX)
                                  : (int32_t)multiplier;
         lefts[k] = within(shift, 0, 32);
-        rights[k] = is_wide ? within(14 - shift, 0, 63) : within(-shift, !multiplier, 31);
+        rights[k] =
+            is_wide ? within(14 - shift, multiplier ? 0 : 16, 63) : within(-shift, !multiplier, 31);
     }
     Expr multiplier =
         tabulate(pool, is_wide ? DTYPE_INT16 : DTYPE_INT32, multipliers, count, channel);

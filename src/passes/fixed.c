@@ -64,14 +64,16 @@ static void restore_bias(const Fixer *fixer, Linear *linear) {
     linear->offset = expr_like(bias, 0);
 }
 
+// A product is rounded down, so that rounding it to a level is the only rounding that shows.
 static Expr fixed_term(const Fixer *fixer, Expr integer, Expr factor, int bits) {
     double most = reach(fixer, integer);
     if (ldexp(most, -bits - 1) <= NEGLIGIBLE ||
         (expr_is_constant(factor) && fmod(ldexp(factor->value.real, bits), 1) == 0))
         return expr_multiply(integer, nearest(fixer, factor, bits));
     int left = 30 - ilogb(most);
-    return expr_binary(OP_UPPER_MULTIPLY, shifted(OP_SHIFT_LEFT, integer, left),
-                       nearest(fixer, factor, bits + 32 - left));
+    Expr a = shifted(OP_SHIFT_LEFT, integer, left), b = nearest(fixer, factor, bits + 32 - left);
+    return expr_add(expr_binary(OP_UPPER_MULTIPLY, a, b),
+                    shifted(OP_SHIFT_RIGHT, expr_multiply(a, b), 31));
 }
 
 // The sum with `bits` of fraction, and with room to add `spare`; or NULL.

@@ -88,17 +88,19 @@ static double largest_centred(const Widening *parts) {
                 zero.high - (double)dtype_lowest(dtype).integer);
 }
 
+static double largest_sum(const Nest *nest, const Widening *sides) {
+    return count_points(nest, nest_reduced_axes(nest)) * largest_centred(&sides[0]) *
+           largest_centred(&sides[1]);
+}
+
 // A float sum may become an int32 one if that cannot wrap, and if the integer routines can take it.
 static bool suits_integers(const Nest *nest, const Widening *sides) {
-    double most = count_points(nest, nest_reduced_axes(nest));
-    for (const Widening *side = sides; side < sides + 2; side++) {
+    for (const Widening *side = sides; side < sides + 2; side++)
         if (!dtype_is_integer(side->load->dtype) ||
             (!side->load->tensor->is_static &&
              (side->zero->axes || !dtype_is_byte(side->load->dtype))))
             return false;
-        most *= largest_centred(side);
-    }
-    return most <= INT32_MAX;
+    return largest_sum(nest, sides) <= INT32_MAX;
 }
 
 // Whether they are 16-bit levels and constant 8-bit weights, in a sum of integers.
@@ -116,10 +118,13 @@ static void narrow_product(const Finder *finder, Nest *nest) {
         is_found[k] = find_widening(finder, factors[k], &sides[k]);
         is_narrow[k] = is_found[k] && is_factorable(nest, &sides[k]);
     }
-    for (int k = 0; k < 2 && is_found[0] && is_found[1]; k++)
-        if (are_words_by_bytes(nest, &sides[k], &sides[!k]))
-            nest->body = expr_multiply(centred(&sides[k], nest->body->dtype),
-                                       centred(&sides[!k], nest->body->dtype));
+    for (int k = 0; k < 2 && is_found[0] && is_found[1]; k++) {
+        if (!are_words_by_bytes(nest, &sides[k], &sides[!k]))
+            continue;
+        DType dtype = largest_sum(nest, sides) <= INT32_MAX ? DTYPE_INT32 : nest->body->dtype;
+        replace_body(nest, expr_multiply(centred(&sides[k], dtype), centred(&sides[!k], dtype)),
+                     expr_accumulator(nest->pool, dtype));
+    }
     if (is_narrow[0] && is_narrow[1] &&
         (nest->body->dtype == DTYPE_INT32 || suits_integers(nest, sides))) {
         Expr body = expr_multiply(centred(&sides[0], DTYPE_INT32), centred(&sides[1], DTYPE_INT32));

@@ -416,26 +416,22 @@ static void tune(Graph *graph, Node *node) {
     add_zeros(graph, node);
 }
 
-// The routines of microcontrollers make no copies. They also serve 16-bit levels on any CPU.
-static bool tune_as_micro(Graph *graph, Node *node) {
-    if (node->kind != NODE_NEST ||
-        (target_of(graph->pool)->is_tuned && is_integer_product(&node->nest)))
-        return false;
+// The routines of microcontrollers copy rows to their scratch, and nothing else.
+static void tune_as_micro(Graph *graph, Node *node) {
     Nest nest = node->nest;
     Choice choice = {0};
     if (!choose_micro_routine(&nest, &choice.routine, &choice.columns))
-        return false;
+        return;
     choice.input = nest.body->operands[0];
     choice.weights = nest.body->operands[1];
     Tuning tuning = arrange(&nest, &choice);
     Expr weights = tuning.routine->pack(graph, &nest, nest.body->operands[1]);
     nest.body = expr_multiply(nest.body->operands[0], weights);
     if (stored_load(weights)->op != OP_LOAD || !can_run_routine(&nest, &tuning, &(Geometry){0}))
-        return false;
+        return;
     tuning.has_surplus = fold_zero_point(graph, &nest, tuning.routine);
     node->nest = nest;
     node->tuning = duplicate(graph->context, &tuning, 1, sizeof tuning);
-    return true;
 }
 
 // A routine's vectors of results would be stored a lane at a time where the output's layout is
@@ -464,12 +460,12 @@ static void store_in_order(Graph *graph, Node *node) {
 }
 
 void pack_pass(Graph *graph) {
-    bool is_tuned = target_of(graph->pool)->is_tuned;
+    bool is_micro = is_for_micro(graph->pool);
     FOR_EACH_OF (node, take_nodes(graph)) {
         int first_copy = graph->nodes.count;
-        bool is_micro = tune_as_micro(graph, node);
-        if (!is_micro && is_tuned && !tune_blocks(graph, node, is_tunable(node)) &&
-            is_tunable(node))
+        if (is_micro && node->kind == NODE_NEST && !graph->options->makes_no_copies)
+            tune_as_micro(graph, node);
+        else if (!is_micro && !tune_blocks(graph, node, is_tunable(node)) && is_tunable(node))
             tune(graph, node);
         for (int k = first_copy; k < graph->nodes.count; k++)
             node_add_origins(graph->context, graph->nodes.items[k], node);

@@ -14,6 +14,7 @@
     X(inline, 0) X(trim, 0) X(lookup, 0) X(pieces, 0) X(fuse, 0) X(unscale, GLOBAL) \
     X(requantize, 0) X(shares, MICRO) X(fixed, MICRO) X(rescale, 0) X(affine, 0)
 #define CPU_PASSES(X) \
+    X(bytes, TUNING) \
     X(gates, TUNING | ADDS_WEIGHTS) X(taps, TUNING | ADDS_WEIGHTS) X(separate, TUNING) \
     X(narrow, 0) X(relocate, 0) X(layout, 0) X(settle, 0) X(attention, 0) \
     X(places, TUNING | ADDS_WEIGHTS) X(caches, TUNING | GLOBAL) \

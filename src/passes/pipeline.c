@@ -118,7 +118,7 @@ static Schedule *compile_within_limit(Graph *graph, const PassOptions *options) 
     unpacked->nodes = copy_nodes(graph->context, graph->nodes);
     Schedule *schedule = compile_from(graph, options, pack);
     if (schedule->workspace_bytes > options->max_workspace && !options->unoptimized &&
-        target_of(graph->pool)->is_tuned) {
+        (target_of(graph->pool)->is_tuned || is_for_micro(graph->pool))) {
         PassOptions frugal = *options;
         frugal.makes_no_copies = true;
         Schedule *other = compile_from(unpacked, &frugal, pack);

@@ -9,14 +9,10 @@
 
 enum {
     QUAD = 4,
-    MOST_NARROW_TERMS = 511, // of 16 bits by 8, that int32 can sum
     MOST_WASTED_BYTES = 1024,
 };
 
-// Looks through a cast to int64, which may come before or after a level is centred.
 static bool match_levels(Expr e, Widening *parts) {
-    if (e->op == OP_CAST && e->dtype == DTYPE_INT64 && e->operands[0]->dtype == DTYPE_INT32)
-        e = e->operands[0];
     return match_widening(e, parts) && expr_equals(parts->scale, 1);
 }
 
@@ -36,35 +32,18 @@ static bool are_weights(const Widening *parts) {
     return levels.low - zero.high >= INT8_MIN && levels.high - zero.low <= INT8_MAX;
 }
 
-static Expr centred(const Widening *parts, DType dtype) {
-    Expr zero = parts->zero->op == OP_CAST ? parts->zero->operands[0] : parts->zero;
-    return expr_subtract(expr_cast(parts->load, dtype), expr_cast(zero, dtype));
-}
-
-// Also sums in int32 wherever that holds the sum.
+// Only 16-bit levels with no zero point may be summed in int64.
 static bool put_input_first(Nest *nest) {
-    Expr body = nest->body;
     Widening sides[2];
-    if (body->op == OP_CAST && body->dtype == DTYPE_INT64 &&
-        body->operands[0]->dtype == DTYPE_INT32)
-        body = body->operands[0];
-    if (body->op != OP_MULTIPLY || !match_levels(body->operands[0], &sides[0]) ||
-        !match_levels(body->operands[1], &sides[1]))
+    const Expr *factors = nest->body->operands;
+    if (nest->body->op != OP_MULTIPLY || !match_levels(factors[0], &sides[0]) ||
+        !match_levels(factors[1], &sides[1]))
         return false;
     int input = sides[0].load->tensor->is_static;
-    if (!is_input(&sides[input]) || !are_weights(&sides[!input]))
-        return false;
-    DType old = nest->body->dtype, dtype = old;
-    bool is_word = sides[input].load->dtype == DTYPE_INT16;
-    if (old == DTYPE_INT64 && !(is_word && expr_equals(sides[input].zero, 0)))
-        return false;
-    if (count_points(nest, nest_reduced_axes(nest)) <= MOST_NARROW_TERMS)
-        dtype = DTYPE_INT32;
-    nest->body = expr_multiply(centred(&sides[input], dtype), centred(&sides[!input], dtype));
-    nest->initial = expr_like(nest->body, 0);
-    nest->finish = expr_replace(nest->finish, expr_accumulator(nest->pool, old),
-                                expr_cast(expr_accumulator(nest->pool, dtype), old));
-    return true;
+    nest->body = expr_multiply(factors[input], factors[!input]);
+    return is_input(&sides[input]) && are_weights(&sides[!input]) &&
+           (nest->body->dtype == DTYPE_INT32 ||
+            (sides[input].load->dtype == DTYPE_INT16 && expr_equals(sides[input].zero, 0)));
 }
 
 // Instructions for each term, with the gathering of a row and the columns that pad a panel.
@@ -90,7 +69,7 @@ static bool is_wasteful(const Nest *nest, Expr weights, Axes columns) {
 
 bool choose_micro_routine(Nest *nest, const Routine **routine, Axes *columns) {
     enum { DEPTHWISE_COST = 3 };
-    if (!nest_is_reduction(nest) || nest->combine != COMBINE_SUM || nest->output->is_static ||
+    if (!nest_is_sum_of_products(nest) || nest->output->is_static ||
         (nest->body->dtype != DTYPE_INT32 && nest->body->dtype != DTYPE_INT64) ||
         !expr_equals(nest->initial, 0) || !(nest->finish->has & HAS_ACCUMULATOR) ||
         nest->box.rank >= MAX_AXES - 4 || shape_max_count(nest->box) == 0)

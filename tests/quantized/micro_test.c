@@ -180,11 +180,11 @@ CONTEXT_TEST(micro, routines_serve_small_code) {
 
 CONTEXT_TEST(micro, desktops_keep_their_vector_routines) {
     const Schedule *schedule = check_layers(context, "cc" STRICT, false, FILL_RANDOM);
-    cr_expect_eq(count_routine(schedule, &routine_integer_matmul), 3);
+    cr_expect_eq(count_routine(schedule, &routine_integer_matmul), 5); // two for the words
     cr_expect_eq(count_routine(schedule, &routine_depthwise), 1);
     FOR_EACH (step, schedule->steps)
         FOR_EACH (kernel, step.kernels)
-            if (kernel->tuning && !kernel->tuning->routine->is_micro && kernel->weights)
+            if (kernel->weights && dtype_is_byte(kernel->nest.output->dtype))
                 cr_expect(kernel->is_integer, "%s", step.kind);
     check_layers(context, "clang -DGK_LANES=4" STRICT, false, FILL_ENDS);
     check_layers(context, NULL, false, FILL_RANDOM);
@@ -193,8 +193,9 @@ CONTEXT_TEST(micro, desktops_keep_their_vector_routines) {
 
 // The greatest products of 16 bits by 8 overflow 32 from 512 terms on.
 CONTEXT_TEST(micro, long_sums_of_words_are_exact) {
-    for (Fill fill = FILL_ENDS; fill <= FILL_HIGHEST; fill++) {
-        Maker maker = {graph_new(context), {2}, fill};
+    for (int round = 0; round < 4; round++) {
+        bool is_small = round % 2;
+        Maker maker = {graph_new(context), {2}, round / 2 ? FILL_ENDS : FILL_HIGHEST};
         for (int depth = 511; depth < 5000; depth += depth < 513 ? 1 : 2000) {
             Tensor *x = level_input(&maker, DTYPE_INT16, SHAPE(maker.graph, depth % 3 + 1, depth));
             Tensor *w = level_constant(&maker, DTYPE_INT8, SHAPE(maker.graph, 5, depth));
@@ -202,8 +203,10 @@ CONTEXT_TEST(micro, long_sums_of_words_are_exact) {
                                             dequantized(&maker, w, 0, DTYPE_INT64), false, true));
         }
         const Schedule *schedule =
-            expect_exact(&maker, &(PassOptions){.is_for_size = true}, ENGINE_TCC, NULL);
-        cr_expect_eq(count_routine(schedule, &routine_micro_wide_product), 4);
+            expect_exact(&maker, &(PassOptions){.is_for_size = is_small}, ENGINE_TCC, NULL);
+        cr_expect_eq(count_routine(schedule, is_small ? &routine_micro_wide_product
+                                                      : &routine_integer_matmul),
+                     is_small ? 4 : 10);
     }
 }
 

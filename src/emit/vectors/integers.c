@@ -110,25 +110,35 @@ static void declare_lanes(Writer *writer, Size whole, const char *position, cons
         write_line(writer, "const int lanes = %s;", left);
 }
 
+// A microcontroller's routine brings a run of columns, and any other at most a vector of floats.
 void write_integer_finish(Writer *writer, const Kernel *kernel) {
     const Nest *nest = &kernel->nest;
     int column = nest->kept - 1;
+    Size columns = nest->box.at[column];
     ExprList totals = expr_find(nest->finish, OP_ACCUMULATOR);
     bool is_exact = !totals.count || totals.items[0]->dtype == DTYPE_INT32;
+    bool is_run = kernel->tuning->routine->is_micro;
     const char *type = is_exact ? "int32_t" : "float";
     write_line(writer, "const %s *totals = (const %s *)results;", type, type);
-    write_line(writer, "const ptrdiff_t end = i%d + count;", column);
-    write_open(writer, "do");
-    declare_lanes(writer, kernel->tuning->routine->is_micro ? nest->box.at[column] : NULL,
-                  format_string(writer->context, "i%d", column), "end");
+    if (is_run) {
+        write_line(writer, "const ptrdiff_t end = i%d + count;", column);
+        write_open(writer, "do");
+        declare_lanes(writer, columns, format_string(writer->context, "i%d", column), "end");
+    } else {
+        bool is_whole = expr_is_constant(columns) && columns->low % GK_PANEL == 0;
+        write_line(writer, "const int lanes = %s;", is_whole ? "GK_LANES" : "count");
+        write_line(writer, "(void)totals, (void)count;");
+    }
     FOR_EACH (total, totals)
         define_local(writer, total, FORM_VECTOR, "gk_ints",
                      is_exact ? "gk_ints_load(totals, 4, 1, lanes)"
                               : "gk_ints_of_floats(totals, lanes)");
     write_store(writer, nest, nest->finish);
-    write_line(writer, "totals += lanes, i%d += lanes;", column);
-    write_close(writer);
-    write_line(writer, "while (i%d != end);", column);
+    if (is_run) {
+        write_line(writer, "totals += lanes, i%d += lanes;", column);
+        write_close(writer);
+        write_line(writer, "while (i%d != end);", column);
+    }
 }
 
 static void enter(Walk *walk, const char *end) {

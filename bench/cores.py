@@ -182,7 +182,12 @@ def main() -> None:
                     program = work / f"{name}-{core}-{level}.elf"
                     flags = "-ffunction-sections -fdata-sections -Wl,--gc-sections -nostartfiles"
                     command = f"{CORES[core]} -{level} {flags} -Wl,-e,infer,--no-warn-rwx-segments"
-                    sources = ["-T", work / "program.ld", work / "main.c", work / "model.c"]
+                    sources: list[Any] = [
+                        "-T",
+                        work / "program.ld",
+                        work / "main.c",
+                        work / "model.c",
+                    ]
                     subprocess.run([*command.split(), *sources, "-lm", "-o", program], check=True)
                     cost = emulate(program, arguments)
                     figures = f"{cost.instructions.total():,} | {cost.flash:,} | {cost.ram:,}"

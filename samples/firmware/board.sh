@@ -47,3 +47,10 @@ expect_alike() {
         END { exit wrong || seen != known || !known }' "$1" "$2" ||
         { echo "$1 and $2 differ" >&2; exit 1; }
 }
+
+# require_no_floats OBJECT: all that it may call is the string functions and arithmetic of integers.
+require_no_floats() {
+    calls=$(readelf -sW "$1" | awk '$7 == "UND" { print $8 }')
+    ! echo "$calls" | grep -Ev '^$|mem(set|cpy|move|clr)|^__aeabi_u?([il]div|lmul|l[al]s[lr]|unwind)|^__.*[sd]i[23]$' ||
+        { echo "$1 calls those functions" >&2; exit 1; }
+}

@@ -13,6 +13,8 @@ code=$(($(section_bytes $firmware .text) + $(section_bytes $firmware .data)))
 require_at_most "the flash beside the weights" $code $code_limit
 workspace=$(sed -n 's/#define KEYWORDS_WORKSPACE_BYTES //p' $work/keywords.h)
 require_at_most "the workspace" "$workspace" $workspace_limit
+arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb -Os -c $work/keywords.c -o $work/keywords.o
+require_no_floats $work/keywords.o
 board_run $firmware
 cat $firmware.txt
 

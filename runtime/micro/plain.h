@@ -6,7 +6,7 @@
 
 #include "runtime/routine.h"
 
-#if defined(__GNUC__)
+#if GK_GNU
 #define GK_ONCE static __attribute__((noinline, unused))
 #else
 #define GK_ONCE static inline

@@ -7,10 +7,10 @@
 #include "runtime/simd/integers.h"
 
 // Four bytes of any type, and whether they may be anywhere.
-#if defined(__GNUC__) && (defined(__ARM_FEATURE_UNALIGNED) || defined(__x86_64__))
+#if GK_GNU && (defined(__ARM_FEATURE_UNALIGNED) || defined(__x86_64__))
 typedef uint32_t gk_quad __attribute__((may_alias, aligned(1)));
 #define GK_ARE_QUADS(bits) 1
-#elif defined(__GNUC__)
+#elif GK_GNU
 typedef uint32_t gk_quad __attribute__((may_alias));
 #define GK_ARE_QUADS(bits) ((bits) % 4 == 0)
 #else

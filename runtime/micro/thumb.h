@@ -7,8 +7,7 @@
 
 // GK_THUMB is 1 for a Cortex-M0 or M23, 2 for an M3, 3 with the DSP extension and 4 with Helium.
 #ifndef GK_THUMB
-#if !defined(__GNUC__) || !defined(__thumb__) || !defined(__ARMEL__) || __ARM_ARCH < 6 || \
-    defined(__APPLE__)
+#if !GK_GNU || !defined(__thumb__) || !defined(__ARMEL__) || __ARM_ARCH < 6 || defined(__APPLE__)
 #define GK_THUMB 0
 #elif !defined(__thumb2__)
 #define GK_THUMB (__ARM_ARCH_PROFILE == 'M')

@@ -174,7 +174,7 @@ GK_INLINE gk_ints gk_ints_min(gk_ints a, gk_ints b) {
 
 // The limits are constants.
 GK_INLINE gk_ints gk_ints_limit(gk_ints a, int32_t low, int32_t high) {
-#if GK_INTS == 1 && defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
+#if GK_INTS == 1 && GK_GNU && defined(__ARM_FEATURE_SAT)
     if (low == -128 && high == 127)
         __asm__("ssat %0, #8, %1" : "=r"(a) : "r"(a));
     else if (low == 0 && high == 255)
@@ -223,7 +223,7 @@ GK_INLINE gk_ints gk_ints_upper_multiply(gk_ints a, gk_ints b) {
     return (gk_ints)((even + 0x80000000) >> 32 | ((odd + 0x80000000) & 0xffffffff00000000));
 #elif GK_INTS > 1 || (defined(__thumb__) && !defined(__thumb2__))
     return gk_product_by_halves(a, b, 32);
-#elif defined(__GNUC__) && defined(__ARM_FEATURE_SIMD32)
+#elif GK_GNU && defined(__ARM_FEATURE_SIMD32)
     __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b));
     return a;
 #else

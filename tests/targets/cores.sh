@@ -7,7 +7,7 @@ work=build/targets/cores
 mkdir -p $work
 cp tests/targets/core.h.in $work/core.h
 python3 tests/targets/layers.py $work
-strict="-Wall -Wextra -Werror -ffunction-sections -c $work/model.c -o $work/model.o"
+strict="-Wall -Wextra -pedantic -Werror -ffunction-sections -c $work/model.c -o $work/model.o"
 
 build/graphcc $work/layers.json -O0 -o $work/model.c
 cc -DGRAPHCC_NO_DISPATCH $work/layers_main.c $work/model.c -lm -o $work/host
@@ -28,7 +28,7 @@ arm() {
     flags="-mthumb -mcpu=cortex-$1 -mfloat-abi=$2" core=$1 machine=$3 kernel=$4 && shift 4
     for compiler in "$@"; do
         case $compiler in
-        gcc*) arm-none-eabi-$compiler $flags $strict ;;
+        g*) arm-none-eabi-$compiler $flags $strict ;;
         *) $compiler --target=arm-none-eabi -isystem /usr/include/newlib -fshort-enums $flags $strict ;;
         esac
         arm-none-eabi-gcc $flags $(echo $compiler | grep -o -e -mno.*) -O1 -nostartfiles --specs=nano.specs -T $board/board.ld \
@@ -40,8 +40,9 @@ arm() {
 
 arm m0 soft "microbit -global nrf51-soc.sram-size=65536" gk_m0_pair "gcc -Os" "clang -O2"
 arm m3 soft mps2-an385 gk_m3_pair "gcc -Os"
-arm m4 hard mps2-an386 gk_dsp_pair "gcc -Os" "gcc -O0" "gcc -O2 -mno-unaligned-access" "clang -Oz"
-arm m55 hard mps3-an547 gk_helium_pair "gcc -Os" "clang -O2"
+arm m4 hard mps2-an386 gk_dsp_pair "gcc -Os" "g++ -O0 -fno-exceptions" \
+    "gcc -O2 -mno-unaligned-access" "clang -Oz"
+arm m55 hard mps3-an547 gk_helium_pair "gcc -Os" "g++ -O2 -fno-exceptions" "clang -O2"
 
 riscv="riscv64-unknown-elf-gcc -march=rv32imac -mabi=ilp32 -isystem /usr/include/newlib -Os"
 $riscv $strict

@@ -103,6 +103,16 @@ static void mark_boundary(const Quantizer *quantizer, bool rounds_outputs) {
     }
 }
 
+// The parts of a concatenation are rounded once, as the whole is.
+static void share_encoding(const Part *part) {
+    if (part->role != ROLE_CONCATENATE || part->outputs.count != 1 ||
+        !part->outputs.items[0]->is_shared)
+        return;
+    FOR_EACH (input, part->inputs)
+        if (input->is_shared && input->readers == 1 && input->tensor->role != TENSOR_INPUT)
+            input->like = part->outputs.items[0]->like;
+}
+
 // What only moves or chooses rounded values needs no encoding of its own.
 static void inherit(const Part *part) {
     Activation *input = part->inputs.count == 1 ? part->inputs.items[0] : NULL;
@@ -126,6 +136,8 @@ void plan_rounding(Quantizer *quantizer, bool rounds_outputs) {
         mark_part(part);
     if (is_plain)
         mark_boundary(quantizer, rounds_outputs);
+    for (int position = quantizer->parts.count - 1; position >= 0; position--)
+        share_encoding(quantizer->parts.items[position]);
     FOR_EACH (part, quantizer->parts)
         inherit(part);
 }
@@ -133,9 +145,6 @@ void plan_rounding(Quantizer *quantizer, bool rounds_outputs) {
 int64_t softmax_row(const Quantizer *quantizer, const Activation *activation) {
     if (activation->feeds_layer || activation->readers != 1)
         return 0;
-    FOR_EACH (output, quantizer->model->outputs)
-        if (strcmp(output.name, activation->name) == 0)
-            return 0;
     FOR_EACH (part, quantizer->parts)
         if (part->softmax_row && part->inputs.items[0] == activation &&
             part->outputs.items[0]->is_shared)

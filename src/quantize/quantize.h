@@ -29,7 +29,7 @@ struct Activation {
     Activation *root;   // that it is a pointwise function of; maybe itself
     bool is_statistic;  // it comes from a pool, with no layer since
     Activation *region; // one that it is connected to other than through a layer; see plan.c
-    int readers;
+    int readers;        // the caller counts as one
     bool is_float_region, feeds_layer, follows_float;
 
     bool is_rounded;  // it gets a QuantizeLinear and a DequantizeLinear,

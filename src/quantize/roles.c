@@ -258,5 +258,10 @@ Quantizer *quantizer_new(Context *context, const Model *model, BuildOptions opti
         add_result(&reader, result);
     FOR_EACH (part, quantizer->parts)
         read_part(&reader, part);
+    FOR_EACH (value, model->outputs) {
+        Activation *output = map_get(&quantizer->by_name, value.name);
+        if (output)
+            output->readers++;
+    }
     return quantizer;
 }

@@ -102,6 +102,14 @@ static bool can_start(const Timeline *timeline, const Clock *clock, int64_t dela
     return true;
 }
 
+static bool divides_by_length(const Timeline *timeline, const Clock *clock) {
+    FOR_EACH_OF (remainder, expr_find_under(timeline->graph->pool, clock->values.items,
+                                            clock->values.count, OP_MODULO))
+        if (uses_length(timeline, remainder->operands[1]))
+            return true;
+    return false;
+}
+
 static const char *find_delay(Timeline *timeline, Clock *clock, bool is_punctual) {
     Signal *pace = &clock->pace;
     int64_t late = pace->rate * late_period(timeline), most = late / 2;
@@ -109,9 +117,13 @@ static const char *find_delay(Timeline *timeline, Clock *clock, bool is_punctual
     if (fewest < -most || fewest > most)
         return "it pads or crops more of the signal than a stream can keep";
     if (!is_delay_enough(timeline, clock, most))
-        return is_settled(timeline, clock, most) ? "it looks too far ahead" : NEEDS_END;
+        return is_settled(timeline, clock, most)    ? "it looks too far ahead"
+               : divides_by_length(timeline, clock) ? MIXES_AXES
+                                                    : NEEDS_END;
     if (!is_settled(timeline, clock, most))
-        return NEEDS_PLACE;
+        return is_settled(timeline, clock, 3 * late)
+                   ? "it pads more of the signal than a stream can keep"
+                   : NEEDS_PLACE;
     pace->delay = least(is_delay_enough, timeline, clock, fewest, most);
     clock->settled = least(is_settled, timeline, clock, -most, most);
     pace->delay = least(can_start, timeline, clock, pace->delay, most);
@@ -211,9 +223,11 @@ static const char *time_loop(Walk *walk, Clock *clock) {
 
 // These procedures take the rows that their first size counts one by one.
 static const char *time_call(Timeline *timeline, const ProcedureCall *call) {
+    static const Procedure *const by_rows[] = {&procedure_fourier, &procedure_running_sums,
+                                               &procedure_sort, &procedure_sort_floats};
     const Signal *rows = signal_of(timeline, call->inputs.items[0]);
     if (!rows || time_axis(timeline, call->sizes) != 0 ||
-        (call->procedure != &procedure_fourier && call->procedure != &procedure_running_sums))
+        pointers_find(by_rows, COUNT_OF(by_rows), call->procedure) < 0)
         return NEEDS_ALL;
     add_signal(timeline, call->outputs.items[0], rows->delay);
     return NULL;

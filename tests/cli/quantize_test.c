@@ -92,6 +92,9 @@ typedef struct {
 #define CONV(x, y) NODE("onnx.Conv", "'" x "', 'w'", y, "'pads': [1, 1]")
 
 static const Case cases[] = {
+    {CONV("x", "a") "," NODE("relu", "'a'", "r", "") "," CONV("r", "b") "," NODE(
+         "concatenate", "'b', 'r'", "c", "'axis': 2") "," CONV("c", "y"),
+     "float32[8,8,3]", 192, 24, 8, 3, "int8[1, 12, 8]"},
     {CONV("x", "a") "," NODE("relu", "'a'", "r", "") "," CONV("r", "b") "," NODE("add", "'b', 'r'",
                                                                                  "y", ""),
      "float32[8,8,3]", 192, 24, 8, 2, "int8[1, 6, 8]"},
@@ -143,8 +146,8 @@ CONTEXT_TEST(quantize, finds_the_channels_of_any_product) {
                  "graphcc quantize m.json x=x.npy --float-outputs -o q.json && graphcc run m.json "
                  "x.npy -o exact.npy &&"
                  "graphcc run q.json x.npy --verify-ir -o y.npy && ! grep -q '\"w\"' q.json");
-        double error =
-            worst_channel_error(load(folder, "y.npy"), load(folder, "exact.npy"), k == 2 ? 2 : 1);
+        double error = worst_channel_error(load(folder, "y.npy"), load(folder, "exact.npy"),
+                                           strstr(cases[k].nodes, "matmul") ? 2 : 1);
         cr_expect(error > 0 && error < 0.03, "case %d is off by %g", k, error);
         const char *listing = shell_ok(folder, "graphcc inspect q.json --dim n=1");
         cr_expect_eq(count_in(listing, " integer_"), cases[k].products, "%s", listing);

@@ -154,6 +154,8 @@ CONTEXT_TEST(stream, names_the_node_that_cannot_be_streamed) {
              NODE("relu", "'start'", "last", ""),
          "start", "a fixed part"},
         {NODE("concatenate", "'x', 'x'", "last", "'axis': 2"), "last", "the end of the signal"},
+        {NODE("reshape", "'x'", "flat", "'shape': [-1, 1]") NODE("relu", "'flat'", "last", ""),
+         "flat", "mixes time with another axis"},
         {NODE("matmul", "'x', 'x'", "last", "'transpose_a': true"), "last", "a whole signal"},
     };
     Folder folder = folder_new(context);

@@ -152,9 +152,16 @@ class Builder:
         return replace(x, name=self.node("Transpose", name, perm=[1, 2, 0]), channels=units)
 
     def pointwise(self, x: Value) -> Value:
-        style = self.draw.choice(["Tanh", "Relu", "Softmax", "dense", "norm", "knob", "sum"])
+        style = self.draw.choice(
+            ["Tanh", "Relu", "Softmax", "dense", "norm", "knob", "sum", "largest"]
+        )
         if style == "knob":
             return replace(x, name=self.node("Add", x.name, "knob"))
+        if style == "largest":
+            channels, name = (x.channels + 1) // 2, f"n{len(self.nodes) + 1}"
+            inputs = [self.node("Transpose", x.name, perm=[0, 2, 1]), self.constant([channels])]
+            self.nodes.append(helper.make_node("TopK", inputs, [name, f"{name}_places"], name))
+            return replace(x, name=self.node("Transpose", name, perm=[0, 2, 1]), channels=channels)
         if style == "sum":
             name = self.node("CumSum", x.name, 2, exclusive=self.draw.randint(0, 1))
             return replace(x, name=self.node("Div", name, np.float32(x.length)))

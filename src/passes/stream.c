@@ -99,6 +99,17 @@ static void keep(Streamer *streamer, Tensor *tensor, const Clock *clock) {
                    (OriginList){0});
 }
 
+// Winograd's convolution of an image mixes neighbouring rows, so a NaN at a negative position
+// would reach results that count.
+static bool starts_with_zeros(const Timeline *timeline, const Tensor *tensor) {
+    const Signal *signal = signal_of(timeline, tensor);
+    int long_axes = 0;
+    for (int axis = 0; axis < tensor->shape.rank; axis++)
+        long_axes += tensor->shape.at[axis]->high > 1;
+    return tensor->role == TENSOR_OUTPUT || (signal->history && signal->channels >= 0 &&
+                                             long_axes > 2 && dtype_is_float(tensor->dtype));
+}
+
 static void stream_nest(Streamer *streamer, const Clock *clock) {
     Graph *graph = streamer->timeline.graph;
     Index first = block_start(streamer, &clock->pace);
@@ -107,7 +118,7 @@ static void stream_nest(Streamer *streamer, const Clock *clock) {
     Expr *result = nest_is_map(&nest) ? &nest.body : &nest.finish;
     if (clock->pace.axis >= nest.kept)
         nest_require(&nest, exists);
-    else if (nest.output->role == TENSOR_OUTPUT)
+    else if (starts_with_zeros(&streamer->timeline, nest.output))
         *result = expr_select(exists, *result, expr_number(graph->pool, (*result)->dtype, 0));
     shorten(streamer, nest.output);
     PUSH(graph->context, graph->nodes, node_new(&nest, clock->node->origins));

@@ -57,6 +57,7 @@ static void round_all_readers(Activation *activation) {
         activation->is_rounded = activation->is_shared = true;
 }
 
+// A part of a concatenation that has no other use is rounded once, where the whole is.
 static void mark_part(const Part *part) {
     if (part->role == ROLE_LAYER) {
         for (int k = 0; k < part->multiplied.count && !part->stays_float; k++) {
@@ -66,7 +67,8 @@ static void mark_part(const Part *part) {
     } else if (part->role != ROLE_RESHAPE && part->role != ROLE_POINTWISE &&
                (part->role == ROLE_FLOAT || !needs_floats(part))) {
         FOR_EACH (input, part->inputs)
-            round_all_readers(input);
+            if (part->role != ROLE_CONCATENATE || input->readers > 1)
+                round_all_readers(input);
     }
 }
 
@@ -103,16 +105,6 @@ static void mark_boundary(const Quantizer *quantizer, bool rounds_outputs) {
     }
 }
 
-// The parts of a concatenation are rounded once, as the whole is.
-static void share_encoding(const Part *part) {
-    if (part->role != ROLE_CONCATENATE || part->outputs.count != 1 ||
-        !part->outputs.items[0]->is_shared)
-        return;
-    FOR_EACH (input, part->inputs)
-        if (input->is_shared && input->readers == 1 && input->tensor->role != TENSOR_INPUT)
-            input->like = part->outputs.items[0]->like;
-}
-
 // What only moves or chooses rounded values needs no encoding of its own.
 static void inherit(const Part *part) {
     Activation *input = part->inputs.count == 1 ? part->inputs.items[0] : NULL;
@@ -136,8 +128,6 @@ void plan_rounding(Quantizer *quantizer, bool rounds_outputs) {
         mark_part(part);
     if (is_plain)
         mark_boundary(quantizer, rounds_outputs);
-    for (int position = quantizer->parts.count - 1; position >= 0; position--)
-        share_encoding(quantizer->parts.items[position]);
     FOR_EACH (part, quantizer->parts)
         inherit(part);
 }

@@ -129,10 +129,8 @@ static const char *find_delay(Timeline *timeline, Clock *clock, bool is_punctual
     pace->delay = least(can_start, timeline, clock, pace->delay, most);
     if (!can_start(timeline, clock, pace->delay))
         return "its start looks too far ahead";
-    if (is_punctual && pace->delay > 0) // it tests for the negative positions
-        clock->settled = larger(clock->settled, 0);
-    timeline->oldest =
-        larger(timeline->oldest, ceil_divide(clock->settled + pace->delay, pace->rate));
+    int64_t ordinary = pace->delay > 0 ? larger(clock->settled, 0) : clock->settled;
+    timeline->oldest = larger(timeline->oldest, ceil_divide(ordinary + pace->delay, pace->rate));
     return NULL;
 }
 

@@ -139,6 +139,31 @@ CONTEXT_TEST(stream, a_call_that_fails_late_changes_nothing) {
                    " assert(n == 1 || y[0] == 100 * (n - 2) + 10 * (n - 1) + n); }");
 }
 
+// Before its start the logarithm is of zeros, and Winograd's convolution mixes neighbouring rows.
+CONTEXT_TEST(stream, nothing_before_the_start_reaches_a_result) {
+    Folder folder = folder_new(context);
+    double weights[32 * 32 * 9];
+    for (int k = 0; k < COUNT_OF(weights); k++)
+        weights[k] = k % 5 - 2;
+    write_tensor(folder, "w.npy", "float32[32,32,3,3]", weights);
+    folder_write_json(
+        folder, "m.json",
+        "{'graphcc': 1, 'opset': 9, 'constants': [{'name': 'w', 'file': 'w.npy'}],"
+        " 'inputs': [{'name': 'x', 'dtype': 'float32', 'shape': [1, 32, 'time', 18]}],"
+        " 'nodes': [{'op': 'onnx.Slice', 'inputs': ['x'], 'outputs': ['early'],"
+        "  'attrs': {'starts': [0], 'ends': [-3], 'axes': [2]}},"
+        " {'op': 'log', 'inputs': ['early'], 'outputs': ['logs']},"
+        " {'op': 'conv', 'inputs': ['logs', 'w'], 'outputs': ['a']},"
+        " {'op': 'conv', 'inputs': ['a', 'w'], 'outputs': ['y']}], 'outputs': ['y']}");
+    EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect m.json" STREAM "--dim time=24"), "winograd");
+    shell_ok(folder, "graphcc m.json" STREAM "--dim time=24 -o model.c");
+    expect_program(
+        folder, "gcc -O1", "model.c",
+        "static float x[MODEL_X_COUNT], y[MODEL_Y_COUNT];"
+        "for (int n = 0; n < MODEL_X_COUNT; n++) { x[n] = 1; } assert(!model_run(&c, x, y));"
+        "for (int n = 0; n < MODEL_Y_COUNT; n++) { assert(y[n] == 0); }");
+}
+
 CONTEXT_TEST(stream, names_the_node_that_cannot_be_streamed) {
     static const char *const cases[][3] = {
         {NODE("mean", "'x'", "m", "'axes': [2], 'keepdims': true")

@@ -9,6 +9,7 @@
 #include "emit/runtime_text.h"
 #include "emit/scalars/values.h"
 #include "emit/user_code.h"
+#include "stream/stream.h"
 
 enum { MOST_REPLAYED = 10000, CONTROL_STATUSES = 2 };
 
@@ -60,10 +61,30 @@ static void append_numbers(Text *text, const Gpu *gpu) {
     text_add(text, "0};\n\n");
 }
 
+// The library cannot reach a stream's rings, so they are zeroed when all its counters are.
+static void write_ring_clearing(Writer *writer, const Graph *graph) {
+    Text test = {.context = graph->context};
+    FOR_EACH (symbol, graph->symbols)
+        if (counter_next(graph, symbol))
+            text_printf(&test, "%s!sizes[%d]", test.length ? " && " : "", symbol_at);
+    write_open(writer, "if (%s)", text_string(&test));
+    for (int state = public_state_count(graph); state < graph->state_count; state++) {
+        int k = graph->inputs.count - graph->state_count + state;
+        if (graph->growths[state].appends)
+            write_line(
+                writer,
+                "gk_clear(&device->driver, gk_own(device, %d), (size_t)gk_memory_bytes[%d]);", k,
+                k);
+    }
+    write_close(writer);
+}
+
 static void append_copy(Text *text, const Graph *graph, bool is_in, bool has_states) {
     Writer writer = writer_of_sizes(graph);
     int inputs = graph->inputs.count;
     write_line(&writer, "(void)device, (void)buffers, (void)sizes;");
+    if (is_in && has_states && graph->stream)
+        write_ring_clearing(&writer, graph);
     for (int k = 0; k < inputs + graph->outputs.count; k++) {
         int state = k - (k < inputs ? inputs : inputs + graph->outputs.count) + graph->state_count;
         if (state >= 0 && (!has_states || graph->growths[state].appends)) // it stays on the device

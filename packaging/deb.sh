@@ -29,12 +29,12 @@ Architecture: $(dpkg --print-architecture)
 Maintainer: ${DEBFULLNAME:-graphcc} <${DEBEMAIL:-root@localhost}>
 Installed-Size: $(du -sk $root/usr | cut -f1)
 Depends: libc6 (>= $(getconf GNU_LIBC_VERSION | cut -d' ' -f2)), libjansson4
-Recommends: gcc | c-compiler, libc6-dev, libjansson-dev
+Recommends: gcc | c-compiler, libc6-dev, libjansson-dev, libhdf5-103-1 | libhdf5-dev, libminizip1
 Suggests: libclang-dev
 Section: devel
 Priority: optional
 Description: compiler from neural networks to plain C
- graphcc compiles an ONNX or TFLite model, a JSON graph or a Tile program into one C file
- that needs no runtime and no heap. It can also run the model in process.
+ graphcc compiles an ONNX, TFLite or Keras model, a JSON graph or a Tile program into one C
+ file that needs no runtime and no heap. It can also run the model in process.
 EOF
 dpkg-deb --root-owner-group -Zgzip --build $root build

@@ -21,7 +21,8 @@ static void print_synopses(FILE *stream) {
         fprintf(stream, "%s %s\n           %s\n", k ? "      " : "usage:", commands[k]->synopsis,
                 commands[k]->summary);
     fputs(
-        "\nMODEL is a .json, .onnx, .tflite or .tile file. \"graphcc COMMAND --help\" says more.\n",
+        "\nMODEL is a .json, .onnx, .tflite, .keras, .h5 or .tile file.\n"
+        "\"graphcc COMMAND --help\" says more.\n",
         stream);
 }
 

@@ -5,7 +5,9 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "parse/hdf5_file.h"
 #include "parse/npy.h"
+#include "parse/zip.h"
 
 typedef struct {
     const char *extensions[3]; // any of these names it
@@ -17,7 +19,12 @@ typedef struct {
 } Format;
 
 #define FROM_PYTORCH "export it to ONNX with torch.onnx.export(model, example, \"model.onnx\")"
-#define FROM_KERAS "export it to ONNX with model.export(\"model.onnx\", format=\"onnx\") or tf2onnx"
+#define FROM_XGBOOST "load it in Python, and convert it to ONNX with onnxmltools.convert_xgboost"
+#define FROM_LIGHTGBM "load it in Python, and convert it to ONNX with onnxmltools.convert_lightgbm"
+#define FROM_GGUF "export the Hugging Face model that it was made from, with graphcc-export"
+#define FROM_PICKLE                                                                  \
+    "load it in Python, and export it to ONNX: with torch.onnx.export for PyTorch, " \
+    "skl2onnx.to_onnx for scikit-learn, or onnxmltools for XGBoost and LightGBM"
 #define SAVE_TENSORS "save its tensors as .npy or .safetensors"
 #define WRITE_GRAPH "it has no graph: export the model to ONNX, or load it from a JSON graph"
 
@@ -28,20 +35,26 @@ static const Format formats[] = {
      "a Git LFS pointer, not the file itself",
      "fetch that with `git lfs pull`",
      NULL},
-    {{".h5", ".hdf5"}, "\x89HDF", 0, "an HDF5 file, as Keras saves", FROM_KERAS, SAVE_TENSORS},
-    {{".gguf"}, "GGUF", 0, "a GGUF file", "export the original model to ONNX", SAVE_TENSORS},
+    {{NULL}, "{\"learner\":", 0, "an XGBoost model", FROM_XGBOOST, NULL},
+    {{".ubj", ".xgb"}, "learner{", 10, "an XGBoost model", FROM_XGBOOST, NULL},
+    {{NULL}, "binf", 0, "an XGBoost model", FROM_XGBOOST, NULL},
+    {{".lgb"}, "tree\nversion=", 0, "a LightGBM model", FROM_LIGHTGBM, NULL},
+    {{NULL}, "tree\r\nversion=", 0, "a LightGBM model", FROM_LIGHTGBM, NULL},
+    {{".gguf"}, "GGUF", 0, "a GGUF file", FROM_GGUF, SAVE_TENSORS},
     {{".gz"}, "\x1F\x8B", 0, "compressed with gzip", "unpack it with gunzip", NULL},
     {{NULL}, "<!DOCTYPE", 0, "a web page", "download the raw file", NULL},
-    {{".keras"}, NULL, 0, "a Keras model", FROM_KERAS, SAVE_TENSORS},
     {{".npz"}, NULL, 0, "a numpy archive", WRITE_GRAPH, "unzip it to get .npy files"},
     {{".pt", ".pth", ".ckpt"}, NULL, 0, "a PyTorch file", FROM_PYTORCH, SAVE_TENSORS},
+    {{".pt2"}, NULL, 0, "a PyTorch file", FROM_PYTORCH, SAVE_TENSORS},
     {{NULL},
-     "PK\3\4",
+     ZIP_MAGIC,
      0,
-     "a zip archive, as PyTorch and Keras save",
-     "unpack it, or export the model to ONNX with torch.onnx.export or tf2onnx",
+     "a zip archive, as PyTorch saves",
+     "unpack it, or " FROM_PYTORCH,
      SAVE_TENSORS},
-    {{".pkl"}, "\x80\x02", 0, "a Python pickle, as PyTorch saves", FROM_PYTORCH, SAVE_TENSORS},
+    {{".pkl", ".joblib"}, "\x80\x02", 0, "a Python pickle", FROM_PICKLE, SAVE_TENSORS},
+    {{".pickle"}, "\x80\x04\x95", 0, "a Python pickle", FROM_PICKLE, SAVE_TENSORS},
+    {{NULL}, "\x80\x05\x95", 0, "a Python pickle", FROM_PICKLE, SAVE_TENSORS},
 };
 
 bool path_has_extension(const char *path, const char *extension) {
@@ -84,12 +97,25 @@ static void refuse(Context *context, const char *path, Bytes contents, bool is_m
              is_model || !format->tensor_advice ? format->model_advice : format->tensor_advice);
 }
 
+// Keras puts metadata.json first in an archive, which tells one that has no name.
+static bool is_keras(const char *path, Bytes contents) {
+    enum { FIRST_MEMBER_NAME = 30 };
+    return bytes_start_with(contents, HDF5_MAGIC) ||
+           (bytes_start_with(contents, ZIP_MAGIC) &&
+            (path_has_extension(path, ".keras") ||
+             bytes_have_at(contents, FIRST_MEMBER_NAME, "metadata.json")));
+}
+
 void refuse_foreign_model(Context *context, const char *path, Bytes contents) {
+    if (is_keras(path, contents))
+        return;
     refuse(context, path, contents, true);
     if (bytes_start_with(contents, NPY_MAGIC) || path_has_extension(path, ".safetensors"))
         fail(context, "this is a file of tensors; " WRITE_GRAPH);
 }
 
 void refuse_foreign_tensors(Context *context, const char *path, Bytes contents) {
+    if (is_keras(path, contents))
+        fail(context, "this is a Keras or HDF5 file; " SAVE_TENSORS);
     refuse(context, path, contents, false);
 }

@@ -311,8 +311,8 @@ static void check_format(const Item *item) {
     static const struct {
         const char *key, *message;
     } others[] = {
-        {"class_name", "this is a Keras model description; export the model itself to ONNX with "
-                       "model.export(\"model.onnx\", format=\"onnx\") or tf2onnx"},
+        {"class_name", "this is a Keras model description; save the model itself with "
+                       "model.save(\"model.keras\")"},
         {"modelTopology", "this is a TensorFlow.js model; convert it to ONNX with "
                           "`python -m tf2onnx.convert --tfjs model.json --output model.onnx`"},
         {"model_type", "this is a Hugging Face configuration; export the model to ONNX with "

@@ -5,11 +5,14 @@
 
 #include "base/source.h"
 #include "parse/foreign.h"
+#include "parse/hdf5_file.h"
 #include "parse/json.h"
+#include "parse/keras.h"
 #include "parse/npy.h"
 #include "parse/onnx.h"
 #include "parse/tflite.h"
 #include "parse/tile.h"
+#include "parse/zip.h"
 
 typedef struct {
     const char *extension;
@@ -26,6 +29,8 @@ static const FileFormat file_formats[] = {
     {".tile", "function", 0, tile_parse_model, NULL},
     {".onnx", "\x08", 0, NULL, onnx_parse_model},
     {".tflite", TFLITE_IDENTIFIER, TFLITE_IDENTIFIER_OFFSET, NULL, tflite_parse_model},
+    {".keras", ZIP_MAGIC, 0, NULL, keras_parse_model},
+    {".h5", HDF5_MAGIC, 0, NULL, keras_parse_model},
 };
 
 // Enough of the start of a text, in any encoding, to tell its language: the ASCII without spaces.
@@ -52,8 +57,8 @@ static const FileFormat *find_file_format(Context *context, const char *path, By
             by_contents = row;
     }
     if (!by_extension && !by_contents)
-        fail(context,
-             "this is not a model that graphcc reads; give a .onnx, .tflite, .json or .tile file");
+        fail(context, "this is not a model that graphcc reads; give a .onnx, .tflite, .keras, .h5, "
+                      ".json or .tile file");
     return !by_contents || (by_extension && by_extension->parse_text) ? by_extension : by_contents;
 }
 

@@ -11,10 +11,14 @@ CONTEXT_TEST(files, foreign_models_get_advice) {
         {"m.onnx", BYTES("version https://git-lfs.github.com/spec/v1\n"), "git lfs pull"},
         {"m.PT", BYTES("PK\3\4...."), "torch.onnx.export"},
         {"m.onnx", BYTES("PK\3\4...."), "zip archive"},
-        {"m.h5", BYTES("\x89HDF\r\n"), "Keras"},
+        {"m.json", BYTES("{\"learner\":{}}"), "convert_xgboost"},
+        {"m.model", BYTES("{L\0\0\0\0\0\0\0\7learner{L"), "convert_xgboost"},
+        {"m.txt", BYTES("tree\nversion=v4\n"), "convert_lightgbm"},
+        {"m.gguf", BYTES("GGUF\3"), "graphcc-export"},
+        {"m.bin", BYTES("\x80\x04\x95..."), "skl2onnx"},
         {"m.safetensors", BYTES("\2\0\0\0\0\0\0\0{}"), "no graph"},
         {"m.onnx", BYTES(""), "m.onnx: the file is empty"},
-        {"notes.txt", BYTES("hello"), ".onnx, .tflite, .json or .tile"},
+        {"notes.txt", BYTES("hello"), ".onnx, .tflite, .keras, .h5, .json or .tile"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         const char *message = model_refusal(context, cases[i].path, cases[i].contents);

@@ -158,8 +158,8 @@ def operands(feeds: Feeds) -> list[str]:
 
 def our_result(case: Case) -> Any:
     model, result = case.model.with_suffix(".json"), FOLDER / "result.npy"
-    command = [GRAPHCC, "quantize", case.model, *operands(case.calibration)]
-    subprocess.run([*command, "-o", model], check=True)
+    samples = operands(case.calibration)
+    subprocess.run([GRAPHCC, "quantize", case.model, *samples, "-o", model], check=True)
     subprocess.run([GRAPHCC, "run", model, *operands(case.test), "-o", result], check=True)
     return np.load(result)
 

@@ -30,8 +30,8 @@ def build() -> None:
         for size in [sizes] if sizes else map(str, BLOCKS):
             folder = program(model, size).parent
             folder.mkdir(parents=True, exist_ok=True)
-            command = [GRAPHCC, MODELS / model / "traced.onnx", *options, "--dim", f"time={size}"]
-            subprocess.run([*command, "-o", folder / "model.c"], check=True)
+            source, flags = MODELS / model / "traced.onnx", [*options, "--dim", f"time={size}"]
+            subprocess.run([GRAPHCC, source, *flags, "-o", folder / "model.c"], check=True)
             cc = [os.environ.get("CC", "cc"), "-O2", "-march=native", "-I.", "model.c"]
             driver = ROOT / "bench" / "streams.c.in"
             subprocess.run([*cc, "-xc", driver, "-lm", "-o", "program"], cwd=folder, check=True)
@@ -63,4 +63,7 @@ def measure() -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--time", action="store_true", help="time what a run without it built")
-    measure() if parser.parse_args().time else build()
+    if parser.parse_args().time:
+        measure()
+    else:
+        build()

@@ -31,6 +31,6 @@ typedef struct {
 Sampler *sampler_new(const Samples *samples, const Model *model, StringList names);
 // The named tensors, which last until the next call.
 const graphcc_tensor *sampler_run(Sampler *sampler, int run);
-void sampler_free(void *sampler);
+void sampler_free(void *self);
 
 #endif

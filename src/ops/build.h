@@ -56,6 +56,6 @@ typedef struct {
     bool lists_constants;        // among those too
 } BuildOptions;
 
-Graph *build_graph(Context *context, const Model *model, const BuildOptions *options);
+Graph *build_graph(Context *context, const Model *model, const BuildOptions *given);
 
 #endif

@@ -93,7 +93,7 @@ static void keep(Streamer *streamer, Tensor *tensor, const Clock *clock) {
     add_ring(&streamer->store, tensor, block_extent(streamer, signal)->high);
     if (needed_lead_in(signal) && signal->lead_in)
         preset_ring(&streamer->store, signal, (OriginList){0});
-    else if (needed_lead_in(signal))
+    else if (needed_lead_in(signal) && clock)
         compute_lead_in(streamer, clock, signal);
     append_to_ring(&streamer->store, signal, tensor, index_constant(tensor->pool, 0),
                    (OriginList){0});

@@ -159,8 +159,8 @@ static Role plain_role(const Part *part, NodeList nodes) {
     return moves ? (keeps_all ? ROLE_RESHAPE : ROLE_VIEW) : keeps_all ? ROLE_POINTWISE : ROLE_PICK;
 }
 
-// One that takes the maximum of each row, and exponentials, but no logarithm.
-static int64_t find_softmax_row(const Part *part, NodeList nodes) {
+// One that takes the maximum of each row, and exponentials of the unscaled gaps, but no logarithm.
+static int64_t find_softmax_row(const Reader *reader, const Part *part, NodeList nodes) {
     const Tensor *x = part->inputs.count == 1 ? part->inputs.items[0]->tensor : NULL;
     if (part->role != ROLE_FLOAT || !x || !x->shape.rank ||
         !tuple_equal(x->shape, part->outputs.items[0]->tensor->shape))
@@ -170,7 +170,11 @@ static int64_t find_softmax_row(const Part *part, NodeList nodes) {
         const Nest *nest = &node->nest;
         if (node->kind != NODE_NEST || expr_find(nest_result(nest), OP_LOG).count)
             return 0;
-        has_exponential |= expr_find(nest->body, OP_EXP).count > 0;
+        FOR_EACH_OF (power, expr_find(nest->body, OP_EXP)) {
+            Expr gap = power->operands[0];
+            has_exponential |=
+                gap->op == OP_SUBTRACT && input_behind(reader, part, gap->operands[0]);
+        }
         has_peak |= nest->combine == COMBINE_MAX && nest->body->op == OP_LOAD &&
                     nest->box.rank == nest->kept + 1 &&
                     nest->box.at[nest->kept] == x->shape.at[x->shape.rank - 1] &&
@@ -197,7 +201,7 @@ static void read_part(const Reader *reader, Part *part) {
                 find_weights(reader, part, &member->nest);
     }
     part->role = part->weights.count ? ROLE_LAYER : plain_role(part, nodes);
-    part->softmax_row = find_softmax_row(part, nodes);
+    part->softmax_row = find_softmax_row(reader, part, nodes);
     FOR_EACH (input, part->inputs)
         input->readers++;
     FOR_EACH (output, part->outputs) {

@@ -8,7 +8,8 @@
 #include "base/integer.h"
 #include "quantize/quantize.h"
 
-enum { TERMS_TOGETHER = 32 }; // where there is no window
+// Where there is no window, and in a long one.
+enum { TERMS_TOGETHER = 32, MOST_TOGETHER = 256 };
 
 // The weights of one channel, with those of each window side by side.
 typedef struct {
@@ -74,7 +75,7 @@ static float round_channel(const Channel *channel, const char *data, bool is_sum
         channel->exact[k] = scale != 0 ? channel->exact[k] / scale : 0;
         channel->rounded[k] = rintf(channel->exact[k]);
     }
-    int64_t together = smaller(channel->together, 8 * TERMS_TOGETHER);
+    int64_t together = smaller(channel->together, MOST_TOGETHER);
     for (int64_t k = 0; is_summed && k < channel->count; k += together)
         excess = cancel_errors(channel, k, smaller(k + together, channel->count), excess);
     return scale;

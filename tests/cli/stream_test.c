@@ -149,14 +149,14 @@ CONTEXT_TEST(stream, nothing_before_the_start_reaches_a_result) {
     folder_write_json(
         folder, "m.json",
         "{'graphcc': 1, 'opset': 9, 'constants': [{'name': 'w', 'file': 'w.npy'}],"
-        " 'inputs': [{'name': 'x', 'dtype': 'float32', 'shape': [1, 32, 'time', 18]}],"
+        " 'inputs': [{'name': 'x', 'dtype': 'float32', 'shape': [1, 32, 'time', 68]}],"
         " 'nodes': [{'op': 'onnx.Slice', 'inputs': ['x'], 'outputs': ['early'],"
-        "  'attrs': {'starts': [0], 'ends': [-3], 'axes': [2]}},"
+        "  'attrs': {'starts': [0], 'ends': [-4], 'axes': [2]}},"
         " {'op': 'log', 'inputs': ['early'], 'outputs': ['logs']},"
         " {'op': 'conv', 'inputs': ['logs', 'w'], 'outputs': ['a']},"
         " {'op': 'conv', 'inputs': ['a', 'w'], 'outputs': ['y']}], 'outputs': ['y']}");
-    EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect m.json" STREAM "--dim time=24"), "winograd");
-    shell_ok(folder, "graphcc m.json" STREAM "--dim time=24 -o model.c");
+    EXPECT_CONTAINS(shell_ok(folder, "graphcc inspect m.json" STREAM "--dim time=32"), "winograd");
+    shell_ok(folder, "graphcc m.json" STREAM "--dim time=32 -o model.c");
     expect_program(
         folder, "gcc -O1", "model.c",
         "static float x[MODEL_X_COUNT], y[MODEL_Y_COUNT];"

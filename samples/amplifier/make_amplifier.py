@@ -2,7 +2,7 @@
 stacks of ten dilated layers, of 16 and 8 channels. It knows nothing of blocks. Its weights are
 seeded noise, so it distorts like no real amplifier.
 
-usage: make_model.py MODEL.json
+usage: make_amplifier.py MODEL.json
 """
 
 import json
@@ -55,4 +55,6 @@ def main(path: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1])) if len(sys.argv) == 2 else sys.exit(__doc__)
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    main(Path(sys.argv[1]))

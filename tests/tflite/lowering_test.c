@@ -98,5 +98,5 @@ CONTEXT_TEST(lowering, weights_of_integer_products_take_a_byte_each) {
         {"int8", "int8"}, {"int8", "int4"}, {"uint8", "uint8"}, {"int16", "int8"}};
     for (int k = 0; k < COUNT_OF(types); k++)
         cr_expect_leq(weight_bytes(context, types[k][0], types[k][1], "'scales':[0.1,0.01,0.5]"),
-                      256 * (256 + 16), "%s by %s", types[k][0], types[k][1]);
+                      INT64_C(256) * (256 + 16), "%s by %s", types[k][0], types[k][1]);
 }

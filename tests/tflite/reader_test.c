@@ -5,18 +5,20 @@
 #include "tests/tflite/stored.h"
 
 // A part of a FlatBuffer. A scalar takes eight bytes, of which a reader takes as many as it wants.
-typedef enum { PART_NONE, PART_SCALAR, PART_TABLE, PART_VECTOR, PART_TABLES } PartKind;
+typedef enum { PART_NONE, PART_SCALAR, PART_TABLE, PART_VECTOR, PART_TABLES, PART_END } PartKind;
 typedef struct Part {
     PartKind kind;
     int64_t value; // of a scalar; or how often a vector lists each table
-    int count;
+    int count;     // of a vector
     const struct Part *parts;
     const void *data;
     size_t bytes;
 } Part;
 
-#define PARTS(...) \
-    .count = COUNT_OF(((Part[]){__VA_ARGS__})), .parts = (Part[]) { __VA_ARGS__ }
+#define PARTS(...)                        \
+    .parts = (Part[]) {                   \
+        __VA_ARGS__, { .kind = PART_END } \
+    }
 #define SCALAR(number) ((Part){PART_SCALAR, .value = (number)})
 #define TABLE(...) ((Part){PART_TABLE, PARTS(__VA_ARGS__)})
 #define REPEATED(times, ...) ((Part){PART_TABLES, times, PARTS(__VA_ARGS__)})
@@ -44,26 +46,29 @@ static size_t write_part(Text *file, const Part *part) {
         text_append(file, part->data, part->bytes);
         return start;
     }
+    int count = 0;
+    while (part->parts[count].kind != PART_END)
+        count++;
     if (part->kind == PART_TABLES) {
-        put(file, part->count * part->value, 4);
-        for (int64_t k = 0; k < part->count * part->value; k++)
+        put(file, count * part->value, 4);
+        for (int64_t k = 0; k < count * part->value; k++)
             put(file, 0, 4);
-        for (int k = 0; k < part->count; k++) {
+        for (int k = 0; k < count; k++) {
             size_t table = write_part(file, &part->parts[k]);
             for (int64_t copy = 0; copy < part->value; copy++)
                 point(file, start + 4 * (size_t)(1 + k * part->value + copy), table);
         }
         return start;
     }
-    put(file, 4 + 2 * part->count, 2);
-    put(file, 4 + 8 * part->count, 2);
-    for (int k = 0; k < part->count; k++)
+    put(file, 4 + 2 * count, 2);
+    put(file, 4 + 8 * count, 2);
+    for (int k = 0; k < count; k++)
         put(file, part->parts[k].kind ? 4 + 8 * k : 0, 2);
     size_t table = file->length;
     put(file, (int64_t)(table - start), 4);
-    for (int k = 0; k < part->count; k++)
+    for (int k = 0; k < count; k++)
         put(file, part->parts[k].value, 8);
-    for (int k = 0; k < part->count; k++)
+    for (int k = 0; k < count; k++)
         if (part->parts[k].kind > PART_SCALAR)
             point(file, table + 4 + 8 * (size_t)k, write_part(file, &part->parts[k]));
     return table;

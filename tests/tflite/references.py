@@ -1,5 +1,7 @@
 """Runs a .tflite model on TFLite Micro, or on LiteRT's reference kernels where that cannot."""
 
+import contextlib
+
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
@@ -87,10 +89,21 @@ def require_usual_scales(model: schema.ModelT) -> None:
             raise RuntimeError("a scale is nearly 0, so that a shift is undefined")
 
 
+def correct_shapes(model: schema.ModelT) -> None:
+    """TFLite Micro trusts each tensor's shape, where the converter writes 1 for any open size."""
+    tensors = model.subgraphs[0].tensors
+    if any(tensor.shapeSignature is not None for tensor in tensors):
+        for details in load_litert(model).get_tensor_details():
+            if details["index"] < len(tensors):
+                tensors[details["index"]].shape = details["shape"]
+
+
 def run_micro(model: schema.ModelT, calls: Calls) -> Calls:
     if "SLICE" in operators(model, 1):
         raise RuntimeError("TFLite Micro has no shapes that change in a loop")
     require_usual_scales(model)
+    with contextlib.suppress(RuntimeError):  # LiteRT lacks a few of Micro's types
+        correct_shapes(model)
     interpreter = runtime.Interpreter.from_bytes(pack(model), arena_size=32 << 20)
     results = []
     for inputs in calls:

@@ -60,7 +60,8 @@ static Tensor *function(Call *call) {
     Encoding y = output_encoding(call);
     if (x->dtype != DTYPE_INT16 || y.dtype != DTYPE_INT16 || y.zero)
         fail(call->context, "levels must have 8 bits, or 16 with a zero point of 0");
-    Tensor *samples = build_sampled_function(call, real_function, input_encoding(call, 0), y.scale);
+    Tensor *samples =
+        build_sampled_function(call, real_function, input_encoding(call, 0), (float)y.scale);
     return graph_map(call->graph, x->shape, interpolate_samples(samples, element_of(x)));
 }
 

@@ -183,10 +183,11 @@ static Tensor *finish_terms(const Call *call, Tensor *sums) {
 }
 
 static Tensor *add_all(Call *call) {
-    Tensor *sum = NULL;
-    FOR_EACH_OF (x, call_inputs(call, 0)) {
-        require_same_dtype(call_input(call, 0), x);
-        sum = sum ? build_binary(call->graph, OP_ADD, sum, term_of(call, x)) : term_of(call, x);
+    TensorList terms = call_inputs(call, 0);
+    Tensor *sum = term_of(call, terms.items[0]);
+    for (int k = 1; k < terms.count; k++) {
+        require_same_dtype(terms.items[0], terms.items[k]);
+        sum = build_binary(call->graph, OP_ADD, sum, term_of(call, terms.items[k]));
     }
     return finish_terms(call, sum);
 }

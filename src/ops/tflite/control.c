@@ -146,7 +146,7 @@ static bool attempt_loop(Repetition *repetition) {
             rises = false;
         }
     }
-    for (int k = 0; rises && k < results.count; k++)
+    for (int k = 0; rises && k < states.count; k++)
         fits &= is_implied(repetition, k) ||
                 update_in_place(graph, loop, states.items[k].tensor,
                                 plain_tensor(call, results.items[k])) ||

@@ -84,7 +84,7 @@ static DType operand_type(Context *context, Op op, DType common) {
     if (dtype_is_float(common))
         fail(context, "%s needs integers or bools, not %s", primitive_info(op)->name,
              dtype_name(common));
-    return DTYPE_FLOAT32;
+    return primitive_serves(op, DTYPE_FLOAT32) ? DTYPE_FLOAT32 : DTYPE_INT32;
 }
 
 Expr expr_unary(Op op, Expr a) {
@@ -149,8 +149,8 @@ static Expr simplify_with_constant(Op op, Expr a, Expr constant) {
     case OP_SUBTRACT:
     case OP_SHIFT_LEFT:
     case OP_SHIFT_RIGHT:
-    case OP_ROUNDING_SHIFT:
     case OP_XOR: return zero ? a : NULL;
+    case OP_ROUNDING_SHIFT: return zero && a->dtype == DTYPE_INT32 ? a : NULL;
     case OP_MULTIPLY: return expr_equals(constant, 1) ? a : zero && exact ? constant : NULL;
     case OP_DIVIDE: return expr_equals(constant, 1) ? a : NULL;
     case OP_POWER: return simplify_power(a, constant);

@@ -162,7 +162,7 @@ static Interval integer_primitive(Op op, DType dtype, Interval a, Interval b) {
     case OP_HIGH_MULTIPLY: return fixed_point_corners(op, a, b);
     case OP_ROUNDING_SHIFT:
         return b.low >= 0 && b.high < 32 ? fixed_point_corners(op, a, b)
-                                         : hull(a, (Interval){0, 0});
+                                         : hull(wrapped(a, DTYPE_INT32), (Interval){0, 0});
     default: return real_primitive(op, DTYPE_FLOAT64, a, b);
     }
 }

@@ -110,7 +110,9 @@ IR_TEST(expr, random_expressions_keep_their_values) {
                                ? a.real == b.real || (isnan(a.real) && isnan(b.real))
                                : a.integer == b.integer;
             if (!is_same)
-                cr_assert_fail("trial %d: %s is wrong at %d", trial, expr_text(sample.expr), k);
+                cr_assert_fail("trial %d: %s is %a at %d, not %a", trial, expr_text(sample.expr),
+                               scalar_cast(a, dtype, DTYPE_FLOAT64).real, k,
+                               scalar_cast(b, dtype, DTYPE_FLOAT64).real);
         }
     }
 }

@@ -27,8 +27,8 @@ static Expr random_expr(Random *random, const Size *symbols, int depth) {
     if (op == OP_SELECT)
         return expr_select(expr_less(a, b), random_one_in(random, 2) ? a : b,
                            random_expr(random, symbols, depth - 1));
-    if (op == OP_CAST ||
-        (dtype_is_float(dtype_common(a->dtype, b->dtype)) && !primitive_serves(op, DTYPE_FLOAT32)))
+    if (op == OP_CAST || !(primitive_serves(op, dtype_common(a->dtype, b->dtype)) ||
+                           primitive_serves(op, DTYPE_FLOAT32)))
         return expr_cast(a, dtype);
     return primitive_info(op)->arity == 1 ? expr_unary(op, a) : expr_binary(op, a, b);
 }

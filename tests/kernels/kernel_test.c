@@ -129,7 +129,9 @@ static void check_every_routine(Context *context, Engine engine, const char *cc,
     PassOptions options = {.threads = threads};
     const Schedule *schedule = expect_compiles_right(graph, &options, engine, NULL);
     for (const Routine *const *row = routines; *row; row++)
-        cr_expect_eq(uses_routine(schedule, *row), !(*row)->is_integer, "%s", (*row)->name);
+        cr_expect_eq(uses_routine(schedule, *row),
+                     !(*row)->is_integer && !(*row)->spread && *row != &routine_block_matmul, "%s",
+                     (*row)->name);
 }
 
 #define STRICT " -std=c99 -Wall -Wextra -Werror -Wno-psabi"

@@ -72,13 +72,13 @@ def sliding_rows(folder: Path) -> dict[int, int]:
 def build(folder: Path, threads: int, is_last: bool) -> ctypes.CDLL:
     if (folder / "decoder.onnx").exists():
         length, sizes = "length", [f"past=0..{CAPACITY - PROMPT}"]
-        options = [folder / "decoder.onnx", "--state=past.*=present.*", "--weight-type=int4"]
+        options = [str(folder / "decoder.onnx"), "--state=past.*=present.*", "--weight-type=int4"]
     else:
         length, sizes = "sequence_length", [f"past_sequence_length=0..{CAPACITY - 1}"]
         sizes += [f"total_sequence_length=1..{CAPACITY}", "batch_size=1"]
         sizes += [f"kv_cache_dim={cache_shape(folder)[1]}"]
         sizes += [f"past_sliding_length=0..{CAPACITY - 1}"] * bool(sliding_rows(folder))
-        options = [folder / "model.onnx", "--state=past_key_values.*=present.*"]
+        options = [str(folder / "model.onnx"), "--state=past_key_values.*=present.*"]
     options += [f"--dim={size}" for size in [f"{length}=1..{PROMPT}", *sizes]]
     options += [f"--threads={threads}", "--weights=include", *[f"--last={length}"] * is_last]
     work = harness.WORK / f"language_{folder.name}_{threads}"
@@ -149,7 +149,12 @@ def rates(step: Step, tokens: Any, tests: list[str]) -> list[float]:
 
 def llama_rate(options: argparse.Namespace, threads: int, test: str) -> float:
     sizes = f"-p {PROMPT} -n 0" if test == "prompt" else f"-p 0 -n {DECODED} -d {DEPTHS[test]}"
-    command = [options.llama_bench, "-m", options.gguf, *f"-t {threads} -r 3 -o json {sizes}".split()]
+    command = [
+        options.llama_bench,
+        "-m",
+        options.gguf,
+        *f"-t {threads} -r 3 -o json {sizes}".split(),
+    ]
     done = subprocess.run(command, capture_output=True, check=True)
     return float(statistics.median(json.loads(done.stdout)[0]["samples_ts"]))
 
@@ -175,8 +180,8 @@ def compare(options: argparse.Namespace, threads: int) -> None:
         print(f"{threads} thread(s):".ljust(16) + "".join(f"{test:>9}" for test in options.tests))
         for name, figures in found.items():
             print(f"  {name:<14}" + "".join(f"{figure:9.2f}" for figure in figures))
-        print(f"  {weight_bytes / 1e6:.0f} MB of weights at {weight_bytes * ours[0] / 1e9:.1f} GB/s;"
-              f" one thread streams {weight_bytes / read / 1e9:.1f}", flush=True)  # fmt: skip
+        print(f"  {weight_bytes / 1e6:.0f} MB at {weight_bytes * ours[0] / 1e9:.1f} GB/s;", end=" ")
+        print(f"one thread streams {weight_bytes / read / 1e9:.1f}", flush=True)
 
 
 def perplexity(step: Step, tokens: Any) -> float:

@@ -99,6 +99,19 @@ void graphcc_model_free(graphcc_model *model);
 const char *graphcc_model_input_name(const graphcc_model *model, int position);
 const char *graphcc_model_input_dtype(const graphcc_model *model, int position);
 
+// An input or an output, as the file declares it.
+typedef struct {
+    const char *name, *dtype;        // NULL past the last, and for a type that is left open
+    int rank;                        // -1 if it is left open
+    int64_t shape[GRAPHCC_MAX_RANK]; // -1 where it is left open
+    const char *size_names[GRAPHCC_MAX_RANK]; // NULL where the file gives none
+    int is_state;                             // of a pair that the file itself makes
+} graphcc_declaration;
+graphcc_declaration graphcc_model_input(const graphcc_model *model, int position);
+graphcc_declaration graphcc_model_output(const graphcc_model *model, int position);
+// The path of each file that was read to make it; NULL past the last.
+const char *graphcc_model_file(const graphcc_model *model, int position);
+
 // Building a model, with the operators of JSON graphs. graphcc_compile checks the whole.
 
 typedef enum {

@@ -117,7 +117,9 @@ def export_decoder(net: Any, path: Path, memory: Tensor | None = None) -> None:
         Decoder(net).eval(),
         tuple(inputs),
         path,
-        input_names=["tokens", *(f"past.{name}" for name in names), "memory"][: len(inputs) + len(past) - 1],
+        input_names=["tokens", *(f"past.{name}" for name in names), "memory"][
+            : len(inputs) + len(past) - 1
+        ],
         output_names=["logits", *(f"present.{name}" for name in names)],
         dynamic_shapes=tuple(shapes),
         verbose=False,

@@ -81,3 +81,32 @@ const char *graphcc_model_input_dtype(const graphcc_model *model, int position) 
     DType dtype = exists ? model->model->inputs.items[position].dtype : DTYPE_NONE;
     return dtype ? dtype_name(dtype) : NULL;
 }
+
+static graphcc_declaration declare(const Model *model, const ModelValue *value) {
+    graphcc_declaration declared = {value->name, value->dtype ? dtype_name(value->dtype) : NULL,
+                                    .rank = value->rank};
+    for (int axis = 0; axis < value->rank; axis++) {
+        declared.shape[axis] = value->dimensions[axis].size;
+        declared.size_names[axis] = value->dimensions[axis].name;
+    }
+    FOR_EACH (pair, model->states)
+        declared.is_state |= !strcmp(pair.input, value->name) || !strcmp(pair.output, value->name);
+    return declared;
+}
+
+graphcc_declaration graphcc_model_input(const graphcc_model *model, int position) {
+    return graphcc_model_input_name(model, position)
+               ? declare(model->model, &model->model->inputs.items[position])
+               : (graphcc_declaration){0};
+}
+
+graphcc_declaration graphcc_model_output(const graphcc_model *model, int position) {
+    return model && position >= 0 && position < model->model->outputs.count
+               ? declare(model->model, &model->model->outputs.items[position])
+               : (graphcc_declaration){0};
+}
+
+const char *graphcc_model_file(const graphcc_model *model, int position) {
+    bool exists = model && position >= 0 && position < model->model->files.count;
+    return exists ? model->model->files.items[position] : NULL;
+}

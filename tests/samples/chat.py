@@ -11,7 +11,9 @@ import transformers
 program, folder = sys.argv[1], Path(sys.argv[2])
 library = folder / "tokenizer.so"
 sources = ["samples/chat/tokenizer.c", folder / "vocabulary.c"]
-subprocess.run(["cc", "-O1", "-shared", "-fPIC", "-Isamples/chat", *sources, "-o", library], check=True)
+subprocess.run(
+    ["cc", "-O1", "-shared", "-fPIC", "-Isamples/chat", *sources, "-o", library], check=True
+)
 tokenize = ctypes.CDLL(str(library.resolve())).tokenize
 reference = transformers.AutoTokenizer.from_pretrained("HuggingFaceTB/SmolLM2-135M-Instruct")
 
@@ -25,7 +27,9 @@ for text in [*texts, Path("README.md").read_text(encoding="utf-8")]:
 
 
 def talk(*lines):
-    done = subprocess.run([program, "0"], input="\r\n".join(lines), text=True, capture_output=True, check=True)
+    done = subprocess.run(
+        [program, "0"], input="\r\n".join(lines), text=True, capture_output=True, check=True
+    )
     return done.stdout, done.stderr
 
 

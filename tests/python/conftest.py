@@ -46,6 +46,8 @@ def check(w):
 
     def run(model, rows):
         x = np.random.default_rng(rows).standard_normal((rows, 48), np.float32)
-        np.testing.assert_allclose(model(x), np.maximum(x @ w, 0), atol=1e-4, strict=True)
+        y = model(x)
+        assert (y.shape, y.dtype) == ((rows, 64), np.float32)
+        np.testing.assert_allclose(y, np.maximum(x @ w, 0), atol=1e-4)
 
     return run

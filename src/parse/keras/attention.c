@@ -44,12 +44,19 @@ static Token project_shared(const Use *use, Flow x, int position) {
                : y;
 }
 
+static bool unmasks(const Use *use) {
+    return use->reader->version >= MULTI_HEAD_UNMASKS &&
+           strcmp(use->layer->class_name, "MultiHeadAttention") == 0;
+}
+
 // Over [batch, heads, queries, keys], or NULL.
 static Token visible_keys(const Use *use, Flow value, Flow key) {
     Flow query_mask = flow_argument(use, 3, "query_mask"),
          value_mask = flow_argument(use, 4, "value_mask");
     Flow key_mask = flow_argument(use, 5, "key_mask"),
          given = flow_argument(use, 6, "attention_mask");
+    if (unmasks(use))
+        query_mask.token = NULL;
     Token mask = mask_along(use, query_mask.token ? &query_mask : use->x.mask, -1);
     mask = both(use, mask, mask_along(use, value_mask.token ? &value_mask : value.mask, -2));
     mask = both(use, mask, mask_along(use, key_mask.token ? &key_mask : key.mask, -2));
@@ -74,6 +81,9 @@ static Flow multi_head(Use *use) {
         fail(use->context, "it is given no value");
     check_attention_axes(use);
     Token mask = visible_keys(use, value, key);
+    Token inputs[] = {use->x.token, value.token, key.token};
+    for (int k = 0; unmasks(use) && k < COUNT_OF(inputs) && inputs[k]; k++)
+        map_put(use->context, &use->reader->unmasked, inputs[k], use->layer);
     bool is_causal = is_set(argument(use, 9, "use_causal_mask"));
     bool shows_scores = is_set(argument(use, 7, "return_attention_scores"));
     if (use->x.rank != 3 && (use->x.rank < 3 || mask || is_causal || shows_scores))
@@ -87,7 +97,7 @@ static Flow multi_head(Use *use) {
         Token shares = mask ? emit(use, "softmax(select(%s, %s, -1e9))", mask, scores)
                             : emit(use, "softmax(%s)", scores);
         // A query that sees no key takes the mean of the values, except on this path of Keras 3.
-        if (mask && use->reader->version >= KERAS_3 &&
+        if (mask && use->reader->version >= SOFTMAX_ZEROES_MASKED &&
             (shows_scores || option_flag(use, "dropout")))
             shares = emit(use, "select(%s, %s, 0)", mask, shares);
         if (shows_scores)
@@ -134,7 +144,7 @@ static Flow single_head(Use *use) {
     mask = both(use, mask, is_causal ? causal_mask(use, scores) : NULL);
     Token shares = mask ? emit(use, "softmax(select(%s, %s, -1e9))", mask, scores)
                         : emit(use, "softmax(%s)", scores);
-    if (mask && use->reader->version >= KERAS_3)
+    if (mask && use->reader->version >= ATTENTION_ZEROES_MASKED)
         shares = emit(use, "select(%s, %s, 0)", mask, shares);
     if (is_set(argument(use, 3, "return_attention_scores")))
         PUSH(use->context, use->more, (Flow){shares, use->x.rank, NULL});

@@ -70,7 +70,10 @@ static Flow referred(const Use *use, json_t *reference) {
     FlowList results = station->results.items[node];
     if (tensor < 0 || tensor >= results.count)
         fail(use->context, "it refers to an output that \"%s\" lacks", station->layer->name);
-    return results.items[tensor];
+    Flow flow = results.items[tensor];
+    if (map_get(&use->reader->unmasked, flow.token))
+        flow.mask = NULL;
+    return flow;
 }
 
 static int compare_keys(const void *a, const void *b) {
@@ -225,6 +228,11 @@ static Flow sequential(Use *use) {
     return model_results(use, flows);
 }
 
+static json_t *mask_argument(const Use *use) {
+    return strcmp(use->layer->class_name, "Softmax") == 0 ? argument(use, 1, "mask")
+                                                          : json_object_get(use->keywords, "mask");
+}
+
 // Keras 3 writes a use as {"args", "kwargs"}. Keras 2 lists its inputs, each with the keywords.
 static bool try_next_use(const Use *model, Station *station) {
     Context *context = model->context;
@@ -248,7 +256,7 @@ static bool try_next_use(const Use *model, Station *station) {
         use.inputs = flows_in(&use, json_object_get(use.keywords, first_names[k]));
     if (!use.inputs.count)
         use.inputs = all.count ? all : by_keyword;
-    FlowList masks = flows_in(&use, json_object_get(use.keywords, "mask"));
+    FlowList masks = flows_in(&use, mask_argument(&use));
     for (int k = 0; k < masks.count && k < use.inputs.count; k++)
         if (masks.items[k].token)
             use.inputs.items[k].mask = &masks.items[k];

@@ -116,8 +116,9 @@ static Flow softmax(Use *use) {
     Token y = axes.count == 1 ? emit(use, "softmax(%s; axis=%" PRId64 ")", x, axes.at[0])
                               : emit(use, "exp(subtract(%s, logsumexp(%s; axes=%s, keepdims=1)))",
                                      x, x, listed(use, axes));
-    return like_input(
-        use, mask && use->reader->version >= KERAS_3 ? emit(use, "select(%s, %s, 0)", mask, y) : y);
+    return like_input(use, mask && use->reader->version >= SOFTMAX_ZEROES_MASKED
+                               ? emit(use, "select(%s, %s, 0)", mask, y)
+                               : y);
 }
 
 static Flow dense(Use *use) {

@@ -1,5 +1,4 @@
-// The layers that merge tensors. Keras 3 keeps a step that any input's mask keeps, and Keras 2 one
-// that all of them keep.
+// The layers that merge tensors, and their masks.
 #include <string.h>
 
 #include "base/text.h"
@@ -12,7 +11,7 @@ static Flow with_mask(const Use *use, Flow y, Token mask) {
 }
 
 static Token merged_mask(const Use *use) {
-    bool is_old = use->reader->version < KERAS_3;
+    bool is_old = use->reader->version < MERGES_SKIP_MASKED;
     Token mask = NULL;
     FOR_EACH (input, use->inputs) {
         if (!input.mask && !is_old)
@@ -26,12 +25,12 @@ static Token merged_mask(const Use *use) {
 }
 
 static Token wide_mask(const Use *use, Flow x) {
-    return x.mask && use->reader->version >= KERAS_3
+    return x.mask && use->reader->version >= MERGES_SKIP_MASKED
                ? emit(use, "expand_dims(%s; axis=-1)", x.mask->token)
                : NULL;
 }
 
-// In Keras 3 a masked step has no say in a product, a maximum or a minimum.
+// A masked step has no say in a product, a maximum or a minimum.
 static Flow elementwise(Use *use) {
     const char *op = use->layer->kind->detail;
     bool is_product = strcmp(op, "multiply") == 0,
@@ -82,8 +81,8 @@ static Flow concatenate(Use *use) {
     }
     return with_mask(use, y,
                      emit(use, "%s(concatenate(%s; axis=%d); axes=[-1])",
-                          use->reader->version < KERAS_3 ? "all" : "any", text_string(&masks),
-                          axis));
+                          use->reader->version < MERGES_SKIP_MASKED ? "all" : "any",
+                          text_string(&masks), axis));
 }
 
 // The letters are "a" for the batch, "b" for the sum, and others for the axes that stay.
@@ -123,6 +122,26 @@ static Flow scaled_sum(Use *use) {
                   use->x.rank, NULL};
 }
 
+// How Keras 2 records arithmetic on tensors.
+static Flow tensorflow_operator(Use *use) {
+    static const char *const operators[][2] = {{"__operators__.add", "add"},
+                                               {"math.add", "add"},
+                                               {"math.subtract", "subtract"},
+                                               {"math.multiply", "multiply"},
+                                               {"math.truediv", "divide"}};
+    for (int k = 0; k < COUNT_OF(operators); k++) {
+        if (!option_is(use, "function", operators[k][0]))
+            continue;
+        Flow y = flow_argument(use, 1, "y");
+        if (!y.token)
+            fail(use->context, "it is given no y");
+        return (Flow){
+            emit(use, "%s(cast(%s; dtype='float32'), %s)", operators[k][1], use->x.token, y.token),
+            y.rank > use->x.rank ? y.rank : use->x.rank, NULL};
+    }
+    refuse_option(use, "function");
+}
+
 const LayerKind keras_merges[] = {
     {"Add", elementwise, .detail = "add"},
     {"Subtract", elementwise, .detail = "subtract"},
@@ -133,5 +152,6 @@ const LayerKind keras_merges[] = {
     {"Concatenate", .lower = concatenate},
     {"Dot", .lower = dot},
     {"CustomScaleLayer", .lower = scaled_sum},
+    {"TFOpLambda", .lower = tensorflow_operator},
     {0},
 };

@@ -143,15 +143,10 @@ static int64_t slice_bound(const Use *use, json_t *slice, const char *key, int64
     return value && !json_is_null(value) ? numbers_in(use, value, key).at[0] : usual;
 }
 
-static bool is_class(json_t *value, const char *name) {
-    const char *class_name = json_string_value(json_object_get(value, "class_name"));
-    return class_name && strcmp(class_name, name) == 0;
-}
-
 // x[key], with integers, slices, None and an ellipsis.
 static Flow get_item(Use *use) {
     json_t *key = untupled(argument(use, 1, "key"));
-    bool is_tuple = key != argument(use, 1, "key");
+    bool is_tuple = json_is_array(key);
     size_t count = is_tuple ? json_array_size(key) : 1;
     Flow y = {use->x.token, use->x.rank, NULL};
     int axis = 0;
@@ -164,12 +159,12 @@ static Flow get_item(Use *use) {
         } else if (!item || json_is_null(item)) {
             y.token = emit(use, "expand_dims(%s; axis=%d)", y.token, axis++);
             y.rank++;
-        } else if (is_class(item, "__ellipsis__")) {
+        } else if (has_class(item, "__ellipsis__")) {
             axis = y.rank;
             for (size_t later = k + 1; later < count; later++)
                 axis -= !json_is_null(json_array_get(key, later));
             keras_spend(use->reader, (int64_t)count);
-        } else if (is_class(item, "__slice__")) {
+        } else if (has_class(item, "__slice__")) {
             int64_t step = slice_bound(use, item, "step", 1);
             y.token = emit(use,
                            "slice(%s; starts=[%" PRId64 "], stops=[%" PRId64 "], steps=[%" PRId64

@@ -9,7 +9,7 @@
 // Small enough that a product of two cannot overflow.
 static const int64_t largest_number = INT32_MAX;
 
-static bool has_class(json_t *value, const char *name) {
+bool has_class(json_t *value, const char *name) {
     const char *class_name = json_string_value(json_object_get(value, "class_name"));
     return class_name && strcmp(class_name, name) == 0;
 }

@@ -17,13 +17,22 @@ typedef struct {
     int version;        // of the Keras that wrote the file: 316 for 3.16
     StringList tensors; // the name of each
     Map names;          // those taken, each with a count of the times that it was wanted
+    Map unmasked;       // tokens: see MULTI_HEAD_UNMASKS
     const Layer *layer; // the one being read
     int64_t work;       // see keras_spend
     Dimension batch;
     int depth;
 } KerasReader;
 
-enum { KERAS_3 = 300 };
+// The versions from which Keras treats masks differently.
+enum {
+    KERAS_3 = 300,
+    MERGES_SKIP_MASKED = 305, // and keep a step that any mask keeps, where before all had to
+    MULTI_HEAD_UNMASKS = 308, // it takes the masks off its inputs, for later readers too
+    SOFTMAX_ZEROES_MASKED = 310,
+    ATTENTION_ZEROES_MASKED = 315,
+    RECURRENT_DROPS_MASK = 316, // and so do the wrappers
+};
 
 // An operand in a formula: a number, or "$3" for reader->tensors.items[3].
 typedef const char *Token;
@@ -113,6 +122,7 @@ void require_input_rank(const Use *use, int rank);
 json_t *option(const Use *use, const char *key);
 // The items of a tuple; any other value as it is.
 json_t *untupled(json_t *value);
+bool has_class(json_t *value, const char *name);
 bool is_set(json_t *value);
 bool option_flag(const Use *use, const char *key);
 double option_real(const Use *use, const char *key, double usual);

@@ -190,6 +190,10 @@ static FlowList initial_states(const Use *use) {
     return states;
 }
 
+static const Flow *mask_handed_on(const Use *use) {
+    return use->reader->version < RECURRENT_DROPS_MASK ? use->x.mask : NULL;
+}
+
 static Flow run_cell(Use *use, const Cell *cell, FlowList given, bool is_reversed,
                      bool gives_zeros) {
     Context *context = use->context;
@@ -240,7 +244,7 @@ static Flow run_cell(Use *use, const Cell *cell, FlowList given, bool is_reverse
             PUSH(context, use->more, state);
     }
     Flow y = {results[keeps_steps || use->x.mask ? body->outputs.count - 1 : 0],
-              cell->rank + keeps_steps, keeps_steps ? use->x.mask : NULL};
+              cell->rank + keeps_steps, keeps_steps ? mask_handed_on(use) : NULL};
     y.token = move_axis(use, y, 1 + keeps_steps, units_axis(cell) + keeps_steps);
     return y;
 }
@@ -254,11 +258,6 @@ static Flow run_layer(Use *use, FlowList given, bool is_reversed, bool gives_zer
 static Flow recurrent(Use *use) {
     return run_layer(use, initial_states(use), option_flag(use, "go_backwards"),
                      option_flag(use, "zero_output_for_mask"));
-}
-
-// From Keras 3.16 on, a wrapper does not hand a mask on.
-static const Flow *wrapper_mask(const Use *use, const Flow *mask) {
-    return use->reader->version < KERAS_3 + 16 ? mask : NULL;
 }
 
 static Flow bidirectional(Use *use) {
@@ -277,8 +276,7 @@ static Flow bidirectional(Use *use) {
         y[k] = run_layer(&half, own, is_reversed, keeps_steps);
         half.layer->is_used = true;
         if (k == 1 && keeps_steps)
-            y[k] = (Flow){emit(use, "flip(%s; axes=[1])", y[k].token), y[k].rank,
-                          wrapper_mask(use, y[k].mask)};
+            y[k].token = emit(use, "flip(%s; axes=[1])", y[k].token);
         PUSH_ALL(use->context, states, half.more);
     }
     if (!option(use, "merge_mode"))
@@ -293,8 +291,6 @@ static Flow bidirectional(Use *use) {
     else
         refuse_option(use, "merge_mode");
     PUSH_ALL(use->context, use->more, states);
-    if (option(use, "merge_mode"))
-        y[0].mask = wrapper_mask(use, y[0].mask);
     return y[0];
 }
 
@@ -308,8 +304,7 @@ static Flow time_distributed(Use *use) {
         x.mask = &mask;
     }
     Flow y = apply_inner(use, use->layer->children.items[0], one_flow(use->context, x)).items[0];
-    return (Flow){unfold_steps(use, y.token, use->x.token), y.rank + 1,
-                  wrapper_mask(use, use->x.mask)};
+    return (Flow){unfold_steps(use, y.token, use->x.token), y.rank + 1, mask_handed_on(use)};
 }
 
 static Flow lone_cell(Use *use) {

@@ -223,6 +223,6 @@ const LayerKind keras_windows[] = {
     {EACH_RANK("Cropping"), pad_or_crop, .detail = "cropping"},
     {EACH_RANK("UpSampling"), .lower = upsampling},
     {"Resizing", .lower = resizing},
-    {"CenterCrop RandomCrop", .lower = center_crop},
+    {"CenterCrop", .lower = center_crop},
     {0},
 };

@@ -84,8 +84,8 @@ graphcc_numeral graphcc_tensor_numeral(const graphcc_tensor *tensor, int64_t pos
 
 typedef struct graphcc_model graphcc_model;
 
-// Reads a JSON graph, an ONNX or TFLite model, or a Tile function. The file must not change while
-// in use.
+// Reads a JSON graph, an ONNX, TFLite or Keras model, or a Tile function. The file must not change
+// while in use.
 graphcc_status graphcc_model_load(const char *path, graphcc_model **model, graphcc_error *error);
 // `path`, which may be NULL, names the data in messages; weight files are looked for beside it.
 graphcc_status graphcc_model_load_memory(const void *data, size_t bytes, const char *path,

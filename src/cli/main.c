@@ -20,10 +20,9 @@ static void print_synopses(FILE *stream) {
     for (int k = 0; k < LENGTH_OF(commands); k++)
         fprintf(stream, "%s %s\n           %s\n", k ? "      " : "usage:", commands[k]->synopsis,
                 commands[k]->summary);
-    fputs(
-        "\nMODEL is a .json, .onnx, .tflite, .keras, .h5 or .tile file.\n"
-        "\"graphcc COMMAND --help\" says more.\n",
-        stream);
+    fputs("\nMODEL is a .json, .onnx, .tflite, .keras, .h5 or .tile file.\n"
+          "\"graphcc COMMAND --help\" says more.\n",
+          stream);
 }
 
 // Without a command: the overview, and the options of compiling.

@@ -2,8 +2,8 @@
 
 check.py FOLDER [NAME...] [--keep]
 
-A name is a case, an application, "layers" or "applications". With --keep, the folders that pass stay,
-for `graphcc verify`.
+A name is a case, an application, "layers" or "applications". With --keep, the folders that pass
+stay, for `graphcc verify`.
 """
 
 import argparse
@@ -37,7 +37,7 @@ def seed_weights(model: keras.Model, random: np.random.Generator) -> None:
 
 
 def calibrate(model: keras.Model, images: np.ndarray) -> None:
-    """Gives batch normalizations the images' statistics. Otherwise a deep network fades or blows up."""
+    """Gives batch normalizations the images' statistics, so that a deep network keeps its scale."""
     rates = {layer: layer.rate for layer in model.layers if isinstance(layer, keras.layers.Dropout)}
     for layer in model.layers:
         if layer in rates:

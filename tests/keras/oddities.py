@@ -1,4 +1,4 @@
-"""Writes the files that the reader must refuse, and one with compressed weights: oddities.py FOLDER"""
+"""Writes files that must be refused, and one with compressed weights: oddities.py FOLDER"""
 
 import shutil
 import sys

@@ -33,6 +33,14 @@ CONTEXT_TEST(keras, open_sizes_have_names) {
                     "uint8[batch, 8, input_layer_2, 3]");
 }
 
+CONTEXT_TEST(keras, results_have_the_names_of_their_layers) {
+    const char *report = shell_ok(unpacked(context, "recurrent"),
+                                  "graphcc inspect recurrent/model.keras --dim input_layer_1=7");
+    EXPECT_CONTAINS(
+        report,
+        "output gru: float32[1, 4]\noutput gru/1: float32[1, 4]\noutput gru_1: float32[1, 7, 3]\n");
+}
+
 CONTEXT_TEST(keras, a_stateful_layer_keeps_its_state) {
     Folder folder = unpacked(context, "stateful");
     const char *run = "graphcc run stateful/model.keras stateful/test_data_set_0/input_0.npy";

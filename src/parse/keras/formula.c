@@ -21,7 +21,7 @@ Token new_tensor(KerasReader *reader, const char *wanted) {
     const char *name = wanted;
     keras_spend(reader, (int64_t)strlen(wanted) / 4);
     for (int *count = map_get(&reader->names, wanted); map_get(&reader->names, name);)
-        name = format_string(context, "%s_%d", wanted, ++*count);
+        name = format_string(context, "%s/%d", wanted, ++*count);
     map_put(context, &reader->names, name, NEW(context, int, 1));
     PUSH(context, reader->tensors, name);
     if (reader->tensors.count > MAX_NODES)
@@ -29,10 +29,12 @@ Token new_tensor(KerasReader *reader, const char *wanted) {
     return format_string(context, "$%d", reader->tensors.count - 1);
 }
 
-const char *name_of(const KerasReader *reader, Token token) {
+static const char **name_slot(const KerasReader *reader, Token token) {
     ENSURE(reader->context, token[0] == '$');
-    return reader->tensors.items[strtol(token + 1, NULL, 10)];
+    return &reader->tensors.items[strtol(token + 1, NULL, 10)];
 }
+
+const char *name_of(const KerasReader *reader, Token token) { return *name_slot(reader, token); }
 
 static Token inner_tensor(KerasReader *reader, const char *name) {
     return new_tensor(reader, format_string(reader->context, "%s/%s", reader->layer->name, name));
@@ -146,11 +148,16 @@ ModelNode *last_node(const Use *use) {
     return &use->reader->body->nodes.items[use->reader->body->nodes.count - 1];
 }
 
-Token emit_named(const Use *use, Token token, const char *name) {
-    emit(use, "copy(%s)", token);
-    Token named = new_tensor(use->reader, name);
-    last_node(use)->outputs.items[0] = name_of(use->reader, named);
-    return named;
+Token emit_named(const Use *use, Token token, const Layer *layer, bool is_first) {
+    KerasReader *reader = use->reader;
+    const ModelNode *last = reader->body->nodes.count ? last_node(use) : NULL;
+    if (!is_first || !last || last->name != layer->name ||
+        last->outputs.items[0] != name_of(reader, token) || strcmp(last->op, "copy") == 0)
+        token = emit(use, "copy(%s)", token);
+    const char *name = name_of(reader, new_tensor(reader, layer->name));
+    *name_slot(reader, token) = last_node(use)->outputs.items[0] = name;
+    last_node(use)->name = layer->name;
+    return token;
 }
 
 const char *listed(const Use *use, Numbers numbers) {

@@ -162,7 +162,7 @@ FlowList apply_inner(const Use *use, Layer *layer, FlowList inputs) {
 // A model's tensors have the names of its layers.
 static FlowList named(const Use *use, const Layer *layer, FlowList outputs) {
     for (int k = 0; k < outputs.count; k++)
-        outputs.items[k].token = emit_named(use, outputs.items[k].token, layer->name);
+        outputs.items[k].token = emit_named(use, outputs.items[k].token, layer, k == 0);
     return outputs;
 }
 

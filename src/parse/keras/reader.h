@@ -161,8 +161,9 @@ Token new_constant(KerasReader *reader, const char *name, Array array);
 Token emit(const Use *use, const char *format, ...) PRINTF_LIKE(2);
 // The same for a formula in which @ stands for x.
 Token emit_on(const Use *use, const char *formula, Token x);
-// A copy of a tensor under a name.
-Token emit_named(const Use *use, Token token, const char *name);
+// Gives a tensor the name of a layer. It is copied, unless it is the first result and the layer has
+// just made it.
+Token emit_named(const Use *use, Token token, const Layer *layer, bool is_first);
 // The node that the last formula ended with.
 ModelNode *last_node(const Use *use);
 const char *listed(const Use *use, Numbers numbers);

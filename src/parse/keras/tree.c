@@ -24,6 +24,7 @@ static const LayerKind *find_kind(json_t *description, const Layer *layer) {
                                               keras_merges, keras_recurrent, keras_attention};
     json_t *module = json_object_get(description, "module");
     const char *home = json_is_string(module) ? json_string_value(module) : "";
+    home += strncmp(home, "tf_", strlen("tf_")) == 0 ? strlen("tf_") : 0;
     if (module && strcmp(home, "keras") != 0 && strncmp(home, "keras.", strlen("keras.")) != 0)
         return NULL;
     const LayerKind *kind = NULL;

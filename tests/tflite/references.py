@@ -85,7 +85,11 @@ def widen_weights(model: schema.ModelT) -> None:
 
 def require_usual_scales(model: schema.ModelT) -> None:
     for given in (tensor.quantization for tensor in model.subgraphs[0].tensors):
-        if given is not None and given.scale is not None and max(given.scale, default=1) < 1e-30:
+        if (
+            given is not None
+            and given.scale is not None
+            and 0 < max(given.scale, default=1) < 1e-30
+        ):
             raise RuntimeError("a scale is nearly 0, so that a shift is undefined")
 
 

@@ -145,6 +145,11 @@ FlowList keras_apply(Use use) {
     use.layer->is_used = true;
     if (use.layer->kind->keeps_mask)
         first.mask = use.x.mask;
+    // At first Keras 3 did not see the masks of a list.
+    int version = use.reader->version;
+    if (use.inputs.count > 1 && !use.layer->children.count && version >= KERAS_3 &&
+        version < MERGES_SKIP_MASKED)
+        first.mask = NULL;
     FlowList outputs = one_flow(context, first);
     PUSH_ALL(context, outputs, use.more);
     FOR_EACH (output, outputs)

@@ -36,7 +36,7 @@ for prefix; do
 
     expect '^inspect$' complete ins
     expect '^--profile$' complete bench --pro
-    expect '^tcc cc$' complete run --engine ''
+    expect '^tcc cc opencl cuda$' complete run --engine ''
 done
 
 prefix=$1

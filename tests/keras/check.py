@@ -37,7 +37,11 @@ def seed_weights(model: keras.Model, random: np.random.Generator) -> None:
 
 
 def calibrate(model: keras.Model, images: np.ndarray) -> None:
-    """Gives batch normalizations the images' statistics, so that a deep network keeps its scale."""
+    """Gives batch normalizations the images' statistics, so that a deep network keeps its scale.
+
+    Their offsets rise, because half-closed ReLUs amplify rounding from layer to layer until Keras's
+    own float32 result is further than the tolerance from its float64 one.
+    """
     rates = {layer: layer.rate for layer in model.layers if isinstance(layer, keras.layers.Dropout)}
     for layer in model.layers:
         if layer in rates:
@@ -45,6 +49,8 @@ def calibrate(model: keras.Model, images: np.ndarray) -> None:
         if isinstance(layer, keras.layers.BatchNormalization):
             layer.momentum = 0.0
             layer.epsilon = max(layer.epsilon, 1e-2)
+            if layer.center:
+                layer.beta.assign(layer.beta + 0.7)
     model(images, training=True)
     for layer, rate in rates.items():
         layer.rate = rate

@@ -58,7 +58,8 @@ static float round_block(const float *given, int64_t count, int bits, uint8_t *l
     float best = 0, best_factor = 0, scale = 0;
     for (int candidate = 0; candidate < (bits < 8 ? CANDIDATES : 1); candidate++) {
         enum { LANES = 8 };
-        float factor = low + (float)((candidate + 1) / 2) * (candidate % 2 ? 0.2f : -0.2f);
+        int distance = (candidate + 1) / 2;
+        float factor = low + (float)distance * (candidate % 2 ? 0.2f : -0.2f);
         float products[LANES] = {0}, squares[LANES] = {0}, product = 0, square = 0;
         for (int k = 0; k < ROUNDED_SPAN; k += LANES) {
             for (int lane = 0; lane < LANES; lane++) {

@@ -101,12 +101,12 @@ CONTEXT_TEST(blocks, tied_tables_are_stored_once) {
     cr_expect_eq(compile_tied(context, true, (PassOptions){0})->weight_bytes, NARROW);
     cr_expect_eq(compile_tied(context, true, (PassOptions){.is_for_size = true})->weight_bytes,
                  NARROW);
-    cr_expect_eq(compile_tied(context, false, (PassOptions){0})->weight_bytes, 4 * COUNT);
+    cr_expect_eq(compile_tied(context, false, (PassOptions){0})->weight_bytes, 4L * COUNT);
 }
 
 CONTEXT_TEST(blocks, on_a_gpu) {
     cr_expect_eq(compile_tied(context, true, (PassOptions){.is_for_gpu = true})->weight_bytes,
-                 256 * (64 + 8));
+                 256L * (64 + 8));
 }
 
 CONTEXT_TEST(blocks, may_meet_rows_that_no_nest_makes) {
@@ -120,5 +120,5 @@ CONTEXT_TEST(blocks, are_made_by_the_weight_type_int4) {
         context, (Sketch){"x:5,256", "u:256,64", "w = subtract u 1.0; y = matmul x w", "y"});
     PassOptions options = {.weight_type = DTYPE_INT4};
     cr_expect_eq(expect_compiles_within(graph, &options, ENGINE_TCC, NULL, 0.1)->weight_bytes,
-                 64 * (128 + 16));
+                 64L * (128 + 16));
 }

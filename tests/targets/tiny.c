@@ -26,7 +26,7 @@ static uint32_t hash_of_result(void) {
 
 int main(void) {
 #ifdef __AVR__
- UCSR0B = 1 << TXEN0;
+    UCSR0B = 1 << TXEN0;
     for (const char *c = hash_of_result() == HASH ? "right\n" : "wrong\n"; *c; UDR0 = *c++)
         while (!(UCSR0A & 1 << UDRE0))
             continue;

@@ -72,8 +72,9 @@ static const char *size_code(Entry *entry, Size size) {
 // Where a group's temporary is in shared memory; for the count of them, where they end.
 static int64_t shared_offset(TensorList temporaries, int position) {
     int64_t offset = 0;
-    for (int k = 0; k < position; k++)
-        offset += round_up(tensor_max_bytes(temporaries.items[k]), BUFFER_ALIGNMENT);
+    FOR_EACH (temporary, temporaries)
+        if (temporary_at < position)
+            offset += round_up(tensor_max_bytes(temporary), BUFFER_ALIGNMENT);
     return offset;
 }
 

@@ -103,7 +103,7 @@ static bool spread_window(const Node *node, int units, Grid *grid) {
     int sliding = sliding_axis(&plan), taps = last_axis(plan.terms),
         channels = last_axis(plan.items);
     if (sliding < 0 || plan.nest.box.at[taps]->high > MOST_TAPS ||
-        count_of(&plan, plan.terms) > MOST_STEPS / 4 ||
+        count_of(&plan, plan.terms) > MOST_STEPS / 4.0 ||
         !hold(&plan, taps, (int)plan.nest.box.at[taps]->high))
         return false;
     if (count_of(&plan, plan.items) >= RUN * plan.threads / 2)

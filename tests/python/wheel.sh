@@ -36,6 +36,7 @@ cd "$root"
 "$tools/python" -m pytest -q -p no:cacheprovider tests/python
 if [ "${1-}" = all ]; then
     "$tools/pip" install --quiet --no-deps --target "$work/site" "$work"/*.whl
+    "$tools/pip" install --quiet --target "$work/site" -c tests/python/requirements.txt pytest
     PYTHONPATH=$work/site build/venv/bench/bin/python -m pytest -q -p no:cacheprovider \
         tests/python/test_torch.py
 fi

@@ -141,13 +141,11 @@ GK_FUNCTION void gk_running_sums(ptrdiff_t rows, ptrdiff_t count, ptrdiff_t widt
             *sums++ = (float)(total += *terms++);
         for (ptrdiff_t k = 0; k < count && width > 1; k++, terms += width, sums += width) {
             ptrdiff_t column = 0;
-            for (; column + 8 <= width; column += 8) {
-                double eight[8]; // as a whole, so that compilers use vectors
+            for (; column + 8 <= width; column += 8) { // by eights, so that compilers use vectors
                 for (int at = 0; at < 8; at++)
-                    eight[at] = totals[column + at] + terms[column + at];
+                    totals[column + at] += terms[column + at];
                 for (int at = 0; at < 8; at++)
-                    sums[column + at] = (float)eight[at];
-                memcpy(totals + column, eight, sizeof eight);
+                    sums[column + at] = (float)totals[column + at];
             }
             for (; column < width; column++)
                 sums[column] = (float)(totals[column] += terms[column]);
